@@ -31,6 +31,13 @@ type TrySubmitter interface {
 	TrySubmit(task func()) error
 }
 
+// A RequestSubmitter is a Pool that admits or refuses all the tasks of a request together.
+type RequestSubmitter interface {
+	// TrySubmitAll accepts every task, or returns ErrFull and runs none. It refuses a request
+	// when a single task would be refused, and may block while the rest of an admitted one are queued.
+	TrySubmitAll(tasks []func()) error
+}
+
 // The errors of Submit and TrySubmit.
 var (
 	ErrFull    = errors.New("pool is full")
@@ -100,6 +107,7 @@ type Impl struct {
 	Options       string    // what its adapter sets beyond the worker limit, shown beside its results; empty for the library's defaults
 	Forks         string    // what its Walk calls or sets, shown beside its results on trees
 	Loops         string    // what its RunLoop calls or sets, shown beside its results on loops
+	Requests      string    // what its TrySubmitAll calls; empty if it is no RequestSubmitter
 	Usage         Usage     // how a program builds it, for advise
 	Baseline      bool      // not a pool: shown beside the others, but never ranked
 	NoWorkerLimit bool      // Config.Workers has no effect

@@ -84,6 +84,23 @@ func (p *Pool) TryGroup(ctx context.Context) (*Group, context.Context, error) {
 	return g, groupCtx, nil
 }
 
+// TrySubmitAll submits tasks as one request, which is admitted or refused as by [Pool.TryGroup].
+// It does not wait for them.
+func (p *Pool) TrySubmitAll(tasks []func()) error {
+	g, _, err := p.TryGroup(context.Background())
+	if err != nil {
+		return err
+	}
+	for _, task := range tasks {
+		g.Go(func() error { task(); return nil })
+	}
+	g.job.mu.Lock()
+	defer g.job.mu.Unlock()
+	g.releaseEmpty()
+	g.markWaited()
+	return nil
+}
+
 // Go submits task, and blocks as [Pool.Submit] does. If the pool is closed, the task does
 // not run and the group fails with impls.ErrClosed. If the group's first task would wait for
 // longer than Config.MaxWait, none of its tasks run and it fails with ErrFull.

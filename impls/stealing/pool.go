@@ -45,7 +45,7 @@ var Impl = impls.Impl{
 	Name: "stealing", New: impls.Constructor(New), About: "our own entry: workers share a lock-free queue, and steal forked tasks from each other",
 	Design: "Tasks wait in one lock-free queue. " +
 		"Workers start when they are needed, take one task at a time, and park when there is none. Forks wait in each worker's own deque, where idle workers steal them: explain with no pool shows that.",
-	RunLoop: runLoop, Loops: "For", HasMaxWait: true,
+	RunLoop: runLoop, Loops: "For", Requests: "TryGroup", HasMaxWait: true,
 	Usage: impls.StrategyUsage("stealing", "New"),
 }
 

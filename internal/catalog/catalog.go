@@ -76,7 +76,7 @@ func (c Catalog) FindPoolForEntry(entry schema.Entry) (impls.Impl, error) {
 	if variant, found := libs.Batching[pool.Name]; found && entry.AllowBatching {
 		pool.New = variant.New
 	}
-	if variant, found := libs.Rejecting[pool.Name]; found && entry.OnFull == schema.Reject {
+	if variant, found := libs.Rejecting[pool.Name]; found && entry.OnFull == schema.Reject && !entry.RejectsRequests() {
 		pool.New = variant.New
 	}
 	return pool, err

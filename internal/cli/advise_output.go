@@ -101,7 +101,10 @@ func (o adviseOutput) formatText() string {
 		b.WriteString(o.formatSummary())
 	}
 	if o.Samples > 0 {
-		choices = append([]sizing.Choice{o.Choice}, choices...)
+		choices = append([]sizing.Choice{*cmp.Or(o.Compared, &o.Choice)}, choices...)
+	}
+	if o.Compared != nil && o.goal.IsPaced() {
+		b.WriteString("The pools were compared on one shorter stretch of the traffic:\n")
 	}
 	if len(choices) > 0 {
 		b.WriteString(newChoiceTable(choices, o.goal.IsPaced()).FormatText() + "\n")

@@ -134,10 +134,17 @@ type PoolInfo struct {
 	Forks      string `json:"forks,omitempty"`        // what its adapter calls or sets for fork-join
 	Loops      string `json:"loops,omitempty"`        // the same for loops; empty if it submits each index
 	Rejects    string `json:"rejects,omitempty"`      // the option that its adapter sets to reject tasks
+	Requests   string `json:"requests,omitempty"`     // how it admits whole requests
 	Batches    string `json:"batches,omitempty"`      // what it sets in place of Options where batching is allowed
 	IsLoopOnly bool   `json:"loop_only,omitempty"`    // it has no Submit
 	HasMaxWait bool   `json:"has_max_wait,omitempty"` // it honours a scenario's MaxWait
 }
 
-// NoWorkerLimit is the Caveat of a pool that runs any number of tasks at once.
-const NoWorkerLimit = "no worker limit"
+// The values of PoolInfo.Caveat for pools that never block a submitter.
+const (
+	NoWorkerLimit  = "no worker limit"
+	UnboundedQueue = "queue: unbounded"
+)
+
+// IsLibrary reports whether the pool comes from another module.
+func (p PoolInfo) IsLibrary() bool { return p.Module != "" }

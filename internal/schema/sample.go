@@ -115,7 +115,7 @@ type Latency struct {
 	P99  time.Duration `json:"p99_ns"`
 	P999 time.Duration `json:"p999_ns"`
 	Max  time.Duration `json:"max_ns"`
-	Rate float64       `json:"rate"` // tasks started per second
+	Rate float64       `json:"rate"` // tasks started per second, while the measured tasks arrived
 	// FellBehind is set if Rate was below the arrival rate, so that latency would
 	// grow with a longer sample.
 	FellBehind bool          `json:"behind"`
@@ -129,7 +129,7 @@ type Completion struct {
 	Goodput     float64       `json:"goodput"`         // on-time tasks per second
 	Offered     float64       `json:"offered"`         // arrivals per second
 	ResponseP99 time.Duration `json:"response_p99_ns"` // from arrival to completion
-	BusyWorkers float64       `json:"busy_workers"`    // on average
+	BusyWorkers float64       `json:"busy_workers"`    // on average, while the measured tasks arrived
 	// BacklogGrowth is in seconds of delay per second. It compares the minimum response
 	// time of the last quarter of the tasks with that of the first quarter: slow tasks
 	// do not change those minimums, and a backlog that never drains does.

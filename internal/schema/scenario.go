@@ -113,6 +113,9 @@ func (s Scenario) TracksCompletion() bool {
 // MayReject reports whether a pool is allowed to refuse a task.
 func (s Scenario) MayReject() bool { return s.OnFull == Reject || s.MaxWait > 0 }
 
+// RejectsRequests reports whether a full pool rejects whole requests, each of several tasks.
+func (s Scenario) RejectsRequests() bool { return s.OnFull == Reject && s.FanOut.Max > 0 }
+
 // LoadFactor returns Load, or 1 if it is not set.
 func (s Scenario) LoadFactor() float64 { return cmp.Or(s.Load, 1) }
 

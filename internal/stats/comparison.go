@@ -93,6 +93,14 @@ func inferResolution(distinct []float64, median float64) float64 {
 	return resolution
 }
 
+// EstimateNew returns OldMedian after the estimated change. Unlike NewMedian, it agrees with the ratio.
+func (c Comparison) EstimateNew() float64 {
+	if c.OldMedian == 0 {
+		return c.toFraction(c.Center)
+	}
+	return c.OldMedian + c.toFraction(c.Center)*math.Abs(c.OldMedian)
+}
+
 // IsSmallCount reports whether the values are integers, and a step of 1 is over 5% of the old median.
 func (c Comparison) IsSmallCount() bool { return c.scale.Resolution == 1 && math.Abs(c.OldMedian) < 20 }
 

@@ -115,14 +115,14 @@ func (c Case) Judge(unit string, gate stats.Gate) Change {
 	if !found {
 		return NewUnmeasuredChange(c.Name, "no pair of samples in one state of the machine has "+unit)
 	}
-	change := Change{Name: c.Name, Package: c.Package, Unit: unit, Old: comparison.OldMedian, New: comparison.NewMedian, SampleCount: comparison.Count}
+	change := Change{Name: c.Name, Package: c.Package, Unit: unit, Old: comparison.OldMedian, SampleCount: comparison.Count}
 	if c.isDerivedFromTime(unit) { // it has the time's evidence, and rounding error of its own
 		times, _ := c.compareValues(timeUnit)
 		comparison.Estimate, change.Note = times.Invert(), "from "+timeUnit
 	} else if c.OldUnits[unit].Exact || c.NewUnits[unit].Exact {
 		comparison.Estimate = comparison.AssumeExact()
 	}
-	change.StandardError = comparison.GetStandardError()
+	change.New, change.StandardError = comparison.EstimateNew(), comparison.GetStandardError()
 	direction := cmp.Or(c.NewUnits[unit].Better, c.OldUnits[unit].Better, c.NewUnits.Better(unit))
 	if direction == benchlog.Unknown { // a change in either direction is reported, and none fails
 		change.Judgement = gate.Judge(comparison, comparison.Center < 0)

@@ -36,7 +36,7 @@ var Verdicts = []Verdict{Regression, Failing, Undecided, Accepted, Changed, Skip
 // A Change is the verdict on one metric of a case or, if Unit is empty, on the whole case.
 type Change struct {
 	Name, Unit  string
-	Old, New    float64 // medians
+	Old, New    float64 // the old median, and that median after the estimated change
 	SampleCount int     // on the side that has fewer
 	Package     string
 	stats.Judgement

@@ -37,6 +37,7 @@ func DescribePool(pool impls.Impl) schema.PoolInfo {
 	if pool.RunLoop != nil {
 		info.Loops = cmp.Or(pool.Loops, "its own RunLoop")
 	}
+	info.Requests = cmp.Or(pool.Requests, "a counter admits whole requests")
 	info.IsLoopOnly = slices.ContainsFunc(libs.LoopOnly, func(library impls.Impl) bool { return library.Name == pool.Name })
 	info.Rejects, info.Batches = libs.Rejecting[pool.Name].Option, libs.Batching[pool.Name].Option
 	if build, ok := debug.ReadBuildInfo(); ok {

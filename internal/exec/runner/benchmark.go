@@ -130,7 +130,7 @@ func (r Benchmark) buildPool() (impls.Pool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("building the pool: %w", err)
 	}
-	return pool, nil
+	return r.addRequestAdmission(pool), nil
 }
 
 func (r Benchmark) usesBulkAPI() bool { return r.Feed == schema.LoopFeed && r.Pool.RunLoop != nil }

@@ -181,3 +181,12 @@ func TestEveryJoinKeepsTheWorkerLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestASampleHasTasksForEveryWorker(t *testing.T) {
+	const workers = 20
+	r := newBenchmark(t, channel.Impl, "cpu:1us", 0)
+	r.Start, r.Duration, r.Workers = schema.Warm, time.Microsecond, workers
+	if _, err := r.Run(); err != nil || r.Ledger.CountPlanned() < 4*workers {
+		t.Errorf("got %d tasks and error %v, expected at least %d", r.Ledger.CountPlanned(), err, 4*workers)
+	}
+}

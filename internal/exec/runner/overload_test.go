@@ -3,6 +3,7 @@ package runner_test
 import (
 	"context"
 	"errors"
+	"math"
 	"runtime"
 	"slices"
 	"strings"
@@ -204,25 +205,46 @@ func TestOnlyASingleSubmitterUsesTheUnlockedSubmit(t *testing.T) {
 	}
 }
 
-func TestARequestThatFansOutSucceedsOnlyWhole(t *testing.T) {
+func TestEveryPoolAdmitsARequestWholeOrNotAtAll(t *testing.T) {
 	available := catalog.Catalog{Pools: catalog.BuiltInPools()}
-	for name, maxWait := range map[string]time.Duration{"channel": 0, "stealing": time.Hour} {
-		pool, _ := available.FindPool(name)
-		for _, queue := range []int64{4, 1000} {
-			r := newBenchmark(t, pool, "sleep:50us", 20)
-			r.Arrivals, r.OnFull, r.Workers, r.Queue, r.MaxWait = arrival.NewEvenSchedule(1e5, 1), schema.Reject, 2, queue, maxWait
+	for _, listed := range available.Pools {
+		for _, maxWait := range []time.Duration{0, time.Hour} {
+			r := newBenchmark(t, listed, "noop", 20)
+			r.Arrivals, r.OnFull, r.Workers, r.Queue, r.MaxWait = arrival.NewEvenSchedule(1e5, 1), schema.Reject, 2, 4, maxWait
 			r.FanOut = schema.FanOut{Min: 7, Max: 7}
+			r.Pool, _ = available.FindPoolForEntry(schema.Entry{Case: schema.Case{Pool: listed.Name, Scenario: r.Scenario}})
+			// The first request fills the pool until the other 19 have been rejected.
 			var taskCount atomic.Int64
-			r.Work.Prepare = func(bench.Speed) (func(uint64), error) { return func(uint64) { taskCount.Add(1) }, nil }
-			result, err := r.Run()
-			if err != nil {
-				t.Fatal(name, err)
+			deadline := time.Now().Add(time.Minute)
+			r.Work.Prepare = func(bench.Speed) (func(uint64), error) {
+				return func(uint64) {
+					for r.Ledger.CountFinished() < 19 && time.Now().Before(deadline) {
+						time.Sleep(time.Millisecond)
+					}
+					taskCount.Add(1)
+				}, nil
 			}
-			d := result.Completion
-			isWhole := maxWait > 0 || queue == 1000
-			if d.OnTime+d.Rejected != 20 || taskCount.Load() < 7*d.OnTime || isWhole && taskCount.Load() != 7*d.OnTime || queue == 1000 && d.Rejected > 0 {
-				t.Errorf("%s with a queue of %d: got %+v after %d tasks, expected 20 requests and 7 tasks for each that succeeded", name, queue, d, taskCount.Load())
+			result, err := r.Run()
+			if listed.NoWorkerLimit && errors.Is(err, errors.ErrUnsupported) {
+				continue
+			}
+			if d := result.Completion; err != nil || d.OnTime != 1 || d.Rejected != 19 || taskCount.Load() != 7 {
+				t.Errorf("%s: got %+v and error %v after %d tasks, expected 1 request of 7 tasks and 19 rejected", listed.Name, d, err, taskCount.Load())
 			}
 		}
+	}
+}
+
+func TestRatesIncludeTheBacklogOfTheWarmUp(t *testing.T) {
+	// One worker finishes 100 tasks a second, and 200 arrive.
+	schedule := arrival.NewEvenSchedule(200, 1)
+	recorder := runner.NewTaskRecorder(schedule, schema.Scenario{Tasks: 400, Warmup: 200, OnFull: schema.Block})
+	for id := range uint64(400) {
+		started := time.Duration(id) * 10 * time.Millisecond
+		recorder.RecordStart(id, schedule.Due(id), started)
+		recorder.RecordFinish(id, schedule.Due(id), started, started+10*time.Millisecond)
+	}
+	if rate, busy := recorder.GetLatency().Rate, recorder.GetCompletion().BusyWorkers; math.Abs(rate-100) > 1 || math.Abs(busy-1) > 0.01 {
+		t.Errorf("got %v starts a second and %v busy workers, expected 100 and 1", rate, busy)
 	}
 }

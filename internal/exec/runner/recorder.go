@@ -20,10 +20,15 @@ type TaskRecorder struct {
 	waits, responses           *hdrhistogram.Histogram
 	durations                  *durationHistogram // nil unless durations are recorded
 	lastStart, lastOnTimeStart time.Duration
-	busySeconds                float64 // seconds
 	rejected, onTime           int64
 	minEarlyResponse           time.Duration // response in the first quarter
 	minLateResponse            time.Duration // and in the last
+
+	// The measured tasks arrive between from and until. startCount and busySeconds cover that period.
+	// They include warm-up tasks, on which a pool with a backlog spends part of it.
+	from, until time.Duration
+	startCount  int64
+	busySeconds float64
 }
 
 const maxLatency, unset = 24 * time.Hour, time.Duration(math.MaxInt64)
@@ -31,6 +36,7 @@ const maxLatency, unset = 24 * time.Hour, time.Duration(math.MaxInt64)
 // NewTaskRecorder returns the recorder for scenario's tasks.
 func NewTaskRecorder(schedule arrival.Schedule, scenario schema.Scenario) *TaskRecorder {
 	t := &TaskRecorder{scenario: scenario, schedule: schedule, tasks: uint64(scenario.Tasks), waits: newHistogram(), minEarlyResponse: unset, minLateResponse: unset}
+	t.from, t.until = schedule.Due(t.getFirstID()), schedule.Due(schedule.After(t.tasks-1)) // the last burst has its own interval
 	if scenario.TracksCompletion() {
 		t.responses = newHistogram()
 	}
@@ -53,6 +59,9 @@ func (t *TaskRecorder) getQuarterSize() uint64 { return (t.tasks - t.getFirstID(
 
 // RecordStart records the wait of task id.
 func (t *TaskRecorder) RecordStart(id uint64, due, started time.Duration) {
+	if t.from <= started && started < t.until {
+		t.startCount++
+	}
 	if id >= t.getFirstID() {
 		recordDuration(t.waits, started-due)
 		t.lastStart = max(t.lastStart, started)
@@ -61,18 +70,15 @@ func (t *TaskRecorder) RecordStart(id uint64, due, started time.Duration) {
 
 // RecordFinish records the end of task id. The scenario must track completion.
 func (t *TaskRecorder) RecordFinish(id uint64, due, started, ended time.Duration) {
-	t.RecordServiceTime(id, ended-started)
+	t.RecordServiceTime(id, started, ended)
 	t.RecordResponse(id, due, started, ended)
 }
 
-// RecordServiceTime records that a task of arrival id kept a worker for duration.
-func (t *TaskRecorder) RecordServiceTime(id uint64, duration time.Duration) {
-	if id < t.getFirstID() {
-		return
-	}
-	t.busySeconds += duration.Seconds()
-	if t.durations != nil {
-		t.durations.add(duration)
+// RecordServiceTime records that a task of arrival id kept a worker from started to ended.
+func (t *TaskRecorder) RecordServiceTime(id uint64, started, ended time.Duration) {
+	t.busySeconds += max(min(ended, t.until)-max(started, t.from), 0).Seconds()
+	if t.durations != nil && id >= t.getFirstID() {
+		t.durations.add(ended - started)
 	}
 }
 
@@ -109,6 +115,7 @@ func (t *TaskRecorder) merge(other *TaskRecorder) {
 	t.durations = t.durations.merge(other.durations)
 	t.lastStart = max(t.lastStart, other.lastStart)
 	t.lastOnTimeStart = max(t.lastOnTimeStart, other.lastOnTimeStart)
+	t.startCount += other.startCount
 	t.busySeconds += other.busySeconds
 	t.rejected += other.rejected
 	t.onTime += other.onTime
@@ -116,15 +123,9 @@ func (t *TaskRecorder) merge(other *TaskRecorder) {
 	t.minLateResponse = min(t.minLateResponse, other.minLateResponse)
 }
 
-// getArrivalPeriod is when the tasks arrive. The last burst has its own interval.
-func (t *TaskRecorder) getArrivalPeriod() (from, until time.Duration) {
-	return t.schedule.Due(t.getFirstID()), t.schedule.Due(t.schedule.After(t.tasks - 1))
-}
-
-// computeRate spreads an amount over the period, or until last if that is later.
+// computeRate spreads an amount over the arrival period, or until last if that is later.
 func (t *TaskRecorder) computeRate(amount float64, last time.Duration) float64 {
-	from, until := t.getArrivalPeriod()
-	return amount / max(until-from, last-from, 1).Seconds()
+	return amount / max(t.until-t.from, last-t.from, 1).Seconds()
 }
 
 // GetLatency returns the distribution of the time from arrival to start.
@@ -133,11 +134,10 @@ func (t *TaskRecorder) GetLatency() *schema.Latency {
 	// A short stall at the very end is not a failure to keep up, and a pool that
 	// rejects tasks has come to the end of its queue.
 	const tolerance, maxStall = 1.05, 20 * time.Millisecond
-	_, until := t.getArrivalPeriod()
 	return &schema.Latency{
 		P50: at(50), P99: at(99), P999: at(99.9), Max: at(100),
-		Rate:       t.computeRate(float64(t.waits.TotalCount()), t.lastStart),
-		FellBehind: t.rejected == 0 && t.lastStart > time.Duration(float64(until)*tolerance)+maxStall,
+		Rate:       t.computeRate(float64(t.startCount), 0),
+		FellBehind: t.rejected == 0 && t.lastStart > time.Duration(float64(t.until)*tolerance)+maxStall,
 	}
 }
 
@@ -151,7 +151,7 @@ func (t *TaskRecorder) GetCompletion() *schema.Completion {
 		Goodput:     t.computeRate(float64(t.onTime), t.lastOnTimeStart),
 		Offered:     t.computeRate(float64(t.tasks-t.getFirstID()), 0),
 		ResponseP99: time.Duration(t.responses.ValueAtPercentile(99)),
-		BusyWorkers: t.computeRate(t.busySeconds, t.lastStart),
+		BusyWorkers: t.computeRate(t.busySeconds, 0),
 		Durations:   t.durations.listBins(),
 	}
 	between := t.schedule.Due(t.tasks-t.getQuarterSize()) - t.schedule.Due(t.getFirstID())

@@ -53,7 +53,7 @@ func (r Benchmark) runFlat(startClock func()) (Result, error) {
 	buildStart := timer.ReadClock()
 	f.pool, err = r.buildPool()
 	buildTime := timer.ReadClock() - buildStart
-	if _, can := f.pool.(impls.TrySubmitter); err == nil && r.OnFull == schema.Reject && !can {
+	if err == nil && r.OnFull == schema.Reject && !canReject(f.pool, r.Scenario) {
 		err = fmt.Errorf("%w: it has no call that rejects a task when it is full", errors.ErrUnsupported)
 	}
 	if pool, ok := f.pool.(singleSubmitterPool); ok && r.Submitters == 1 && r.OnFull == "" && f.server == nil {
@@ -166,9 +166,9 @@ func (f *submitter) submitArrival(id uint64) (err error) {
 	return wrapSubmitError(err)
 }
 
-// submitByPolicy makes the call that OnFull asks for.
+// submitByPolicy makes the call that OnFull asks for. The tasks of an admitted request are never rejected.
 func (f *submitter) submitByPolicy(task func()) error {
-	if f.OnFull == schema.Reject {
+	if f.OnFull == schema.Reject && !f.RejectsRequests() {
 		return f.pool.(impls.TrySubmitter).TrySubmit(task)
 	}
 	return f.pool.Submit(task)

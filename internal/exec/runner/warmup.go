@@ -93,10 +93,15 @@ func (r Benchmark) calibrateCount(profile taskProfile) (int64, error) {
 		minTasksPerWorker = 4                    // the first and last tasks leave workers idle
 	)
 	maxCount, batchSize := cmp.Or(r.Tasks, 1e12), r.getParallelism(profile)
+	workerCount := batchSize // that a sample must be able to use, even if the cores limit how many make progress
+	if !r.Pool.NoWorkerLimit {
+		workerCount = max(r.Workers, batchSize)
+	}
 	collector := newCollectorModel()
 	// The least of all passes, since a stall can lengthen any one.
 	buildTime, minTimePerTask := time.Duration(math.MaxInt64), math.Inf(1)
-	for count := float64(time.Millisecond) / float64(profile.total+dispatchTime); ; {
+	count := float64(time.Millisecond) / float64(profile.total+dispatchTime)
+	for isFirstPass := true; ; isFirstPass = false {
 		r.Tasks = min(roundUp(count, batchSize), maxCount)
 		allocatedBefore := readMetric(allocatedBytesMetric)
 		result, err := r.runPass()
@@ -113,8 +118,9 @@ func (r Benchmark) calibrateCount(profile taskProfile) (int64, error) {
 		sampleCount := float64(max(cmp.Or(r.Duration, fixedCountDuration), min(extended, maxExtendedDuration))) / timePerTask
 
 		count = min(warmupShare*sampleCount, maxGrowth*float64(r.Tasks))
-		if r.Tasks == maxCount || count <= 1.5*float64(r.Tasks) {
-			minCount := min(minTasksPerWorker*float64(batchSize), float64(time.Second)/timePerTask)
+		mayHaveStalled := isFirstPass && timePerTask > 3*float64(profile.total+dispatchTime)
+		if r.Tasks == maxCount || count <= 1.5*float64(r.Tasks) && !mayHaveStalled {
+			minCount := min(minTasksPerWorker*float64(workerCount), float64(time.Second)/timePerTask)
 			return roundUp(max(sampleCount, minCount), batchSize), nil
 		}
 	}

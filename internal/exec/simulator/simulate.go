@@ -40,8 +40,7 @@ const timeSlice = 10 * time.Millisecond
 type request struct {
 	id             uint64
 	due, lastStart time.Duration
-	remainingCount uint64 // of its accepted tasks
-	isRejected     bool
+	remainingCount uint64 // tasks that have not finished
 }
 
 // A task is the state of a task that has been assigned to a worker.
@@ -141,21 +140,21 @@ func ensureStartStep(steps []bench.Step) []bench.Step {
 	return append([]bench.Step{start}, steps...)
 }
 
-// handleArrival submits each task of an arrival until one is rejected. With a MaxWait, all or none are accepted.
+// handleArrival accepts all the tasks of an arrival, or none.
 func (s *simulation) handleArrival(id uint64) {
+	if s.isFull() {
+		s.recorder.RecordRejection(id)
+		return
+	}
 	var r *request
 	if last := len(s.freeRequests) - 1; last >= 0 {
 		r, s.freeRequests = s.freeRequests[last], s.freeRequests[:last]
 	} else {
 		r = new(request)
 	}
-	*r = request{id: id, due: s.now, remainingCount: 1}
 	first, count := arrival.GetTaskRange(s.Scenario, id)
+	*r = request{id: id, due: s.now, remainingCount: count}
 	for i := range count {
-		if r.isRejected = (i == 0 || s.MaxWait == 0) && s.isFull(); r.isRejected {
-			break
-		}
-		r.remainingCount++
 		if s.running < s.Workers {
 			s.running++
 			s.PeakRunning, s.lastProgress = max(s.PeakRunning, s.running), s.now
@@ -165,7 +164,6 @@ func (s *simulation) handleArrival(id uint64) {
 			s.PeakWaiting = max(s.PeakWaiting, s.waiting.len())
 		}
 	}
-	s.releaseRequest(r)
 }
 
 // isFull reports whether a new task is rejected. It predicts the wait as the stealing pool does.
@@ -180,17 +178,13 @@ func (s *simulation) isFull() bool {
 	return s.MaxWait > 0 && max(time.Duration((ahead+math.Sqrt(ahead)-1)*s.meanServiceTime/float64(s.Workers)), s.now-s.lastProgress) > s.MaxWait
 }
 
-// releaseRequest counts the end of one task of r, or of its submission.
+// releaseRequest counts the end of one task of r.
 func (s *simulation) releaseRequest(r *request) {
 	if r.remainingCount--; r.remainingCount > 0 {
 		return
 	}
-	if r.isRejected {
-		s.recorder.RecordRejection(r.id)
-	} else {
-		s.recorder.RecordStart(r.id, r.due, r.lastStart)
-		s.recorder.RecordResponse(r.id, r.due, r.lastStart, s.now)
-	}
+	s.recorder.RecordStart(r.id, r.due, r.lastStart)
+	s.recorder.RecordResponse(r.id, r.due, r.lastStart, s.now)
 	s.freeRequests = append(s.freeRequests, r)
 }
 
@@ -272,15 +266,11 @@ func (s *simulation) finishTask(t *task) {
 	s.finishedCount++
 	s.meanServiceTime += (float64(serviceTime) - s.meanServiceTime) / float64(min(s.finishedCount, max(2*s.Workers, minAveragedCount)))
 	s.lastProgress = s.now
-	s.recorder.RecordServiceTime(t.request.id, serviceTime)
+	s.recorder.RecordServiceTime(t.request.id, t.started, s.now)
 	s.releaseRequest(t.request)
-	for s.waiting.len() > 0 {
-		next := s.waiting.pop()
-		if !next.request.isRejected {
-			s.assignWorker(t, next)
-			return
-		}
-		s.releaseRequest(next.request)
+	if s.waiting.len() > 0 {
+		s.assignWorker(t, s.waiting.pop())
+		return
 	}
 	s.running--
 	s.freeList = append(s.freeList, t)

@@ -27,14 +27,15 @@ type serviceParts struct {
 	Build, Submit, Stop      string
 	Rejects, FansOut, Groups bool
 	SubmitterLimit           int64
+	Capacity                 int64 // if positive, a counter refuses requests while this many tasks are unfinished
 }
 
 // GenerateCode returns a program that builds pool with the values in setup, and runs a task in it. For
 // traffic that arrives over time, it is code for a service. It is "" if pool.Usage has no example for setup.OnFull.
 func GenerateCode(pool impls.Impl, setup Setup, traffic schema.Scenario) (string, error) {
 	statements, declarations := pool.Usage.Code, "task := func() { /* your work */ }\n"
-	rejects := setup.OnFull == schema.Reject
-	if rejects {
+	rejects, fansOut := setup.OnFull == schema.Reject, traffic.FanOut.Max > 0
+	if rejects && !fansOut { // the tasks of an admitted request are never rejected
 		statements = pool.Usage.Rejecting
 		declarations += "reject := func() { /* the pool is full: answer 503, or drop the task */ }\n"
 	}
@@ -59,11 +60,14 @@ func GenerateCode(pool impls.Impl, setup Setup, traffic schema.Scenario) (string
 
 	var source bytes.Buffer
 	if paragraphs := strings.Split(statements, "\n\n"); traffic.IsPaced() && len(paragraphs) == 3 {
-		fansOut := traffic.FanOut.Max > 0
 		parts := serviceParts{
-			formatImports(append(paths, "context", "errors", "fmt", "runtime/debug", "sync")), constants,
-			paragraphs[0], paragraphs[1], paragraphs[2], rejects, fansOut, fansOut && setup.MaxWait > 0 && pool.HasMaxWait, setup.Workers,
+			Constants: constants, Build: paragraphs[0], Submit: paragraphs[1], Stop: paragraphs[2], Rejects: rejects, FansOut: fansOut,
+			Groups: rejects && fansOut && pool.Requests == "TryGroup", SubmitterLimit: setup.Workers,
 		}
+		if rejects && fansOut && !parts.Groups {
+			parts.Capacity, paths = setup.Workers+max(setup.Queue, 0), append(paths, "sync/atomic")
+		}
+		parts.Imports = formatImports(append(paths, "context", "errors", "fmt", "runtime/debug", "sync"))
 		if err := serviceTemplate.Execute(&source, parts); err != nil {
 			return "", err
 		}

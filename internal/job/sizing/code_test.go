@@ -55,6 +55,7 @@ func TestGeneratedCodeRunsForEveryPool(t *testing.T) {
 			{sizing.Setup{}, schema.Scenario{}},
 			{sizing.Setup{OnFull: schema.Block}, schema.Scenario{Rate: 1}},
 			{sizing.Setup{OnFull: schema.Reject}, schema.Scenario{Rate: 1}},
+			{sizing.Setup{OnFull: schema.Reject}, schema.Scenario{Rate: 1, FanOut: schema.FanOut{Min: 1, Max: 2}}},
 			{sizing.Setup{OnFull: schema.Reject, MaxWait: time.Hour}, schema.Scenario{Rate: 1}},
 			{sizing.Setup{OnFull: schema.Reject, MaxWait: time.Hour}, schema.Scenario{Rate: 1, FanOut: schema.FanOut{Min: 1, Max: 2}}},
 		} {

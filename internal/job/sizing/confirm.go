@@ -139,7 +139,9 @@ func (s *pacedSearch) measureRecommended(ctx context.Context) (Choice, error) {
 	if err == nil && !choice.missesGoal() {
 		s.measured = map[condition]Choice{{load: s.getPeakLoad()}: atPeak}
 		s.measured[condition{load: s.LoadFactor()}], s.advice.Status = choice, status
-		s.advice.RunnersUp = slices.DeleteFunc(slices.Clone(s.finalists), func(c Choice) bool { return c.Pool == choice.Pool })
+		if i := slices.IndexFunc(s.finalists, func(c Choice) bool { return c.Pool == choice.Pool }); i >= 0 {
+			s.advice.Compared, s.advice.RunnersUp = &s.finalists[i], slices.Delete(slices.Clone(s.finalists), i, i+1)
+		}
 		s.noteEvidence(s.getLimitsWithBacklog(ctx, s.LoadFactor()), choice)
 	}
 	return choice, err

@@ -71,7 +71,7 @@ func (s *pacedSearch) recommendMeasured(ctx context.Context, recommended Choice)
 	busy := schema.Metric{Value: func(s schema.Sample) float64 { return s.BusyWorkers }}
 	s.advice.Utilisation = schema.RoundMetric(min(recommended.row.GetMedian(busy)/float64(recommended.Workers), 1))
 	if !s.FixedWorkers {
-		s.noteFinalists()
+		s.noteStdlibAlternatives(*cmp.Or(s.advice.Compared, &recommended), schema.CPU)
 	}
 	s.noteCPUContention()
 	if s.isBeyondLog(s.LoadFactor()) && s.advice.Status != Missed {
@@ -102,15 +102,6 @@ func (s *pacedSearch) recommendMeasured(ctx context.Context, recommended Choice)
 		s.measured[row] = measured
 	}
 	return nil
-}
-
-// noteFinalists notes whether plain Go would do, by the samples that ranked the pools.
-func (s *pacedSearch) noteFinalists() {
-	ranked := *s.advice.Recommended
-	if i := slices.IndexFunc(s.finalists, func(c Choice) bool { return c.Pool == ranked.Pool }); i >= 0 {
-		ranked = s.finalists[i]
-	}
-	s.noteStdlibAlternatives(ranked, schema.CPU)
 }
 
 // confirmHeadroom keeps more than the requested headroom only if a real sample meets the goal there.

@@ -59,10 +59,6 @@ func (s *pacedSearch) findAchievableGoodputs(ctx context.Context) {
 		for queue := s.size.queue; ; queue /= 3 {
 			size := poolSize{workers: workers, queue: queue}
 			best = max(best, s.simulateSegment(ctx, segment, size, schema.Reject).Goodput)
-			if s.FanOut.Max > 0 { // which needs whole requests to be admitted
-				size.maxWait = time.Hour
-				best = max(best, s.simulateSegment(ctx, segment, size, schema.Reject).Goodput)
-			}
 			if queue <= workers/10 || s.Deadline == 0 {
 				break
 			}

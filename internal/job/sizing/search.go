@@ -75,7 +75,10 @@ type Advice struct {
 	Slowdowns   []ranking.LoadPoint `json:"slowdowns,omitempty"`
 	*Evaluation
 	RunnersUp []Choice `json:"runners_up"`
-	Notes     []string `json:"notes"`
+	// Compared is the recommended pool with the samples that it took beside RunnersUp. Only
+	// these figures compare with theirs: it is confirmed on other samples, of other traffic.
+	Compared *Choice  `json:"compared,omitempty"`
+	Notes    []string `json:"notes"`
 }
 
 // An Environment is how a search takes and stores samples, and shows its progress.
