@@ -37,6 +37,8 @@ var goldenCases = []goldenCase{
 	{name: "report-grain", commands: []string{"report runs/grain"}},
 	{name: "report-policies", commands: []string{"report runs/policies"}},
 	{name: "report-overload", commands: []string{"report runs/overload"}},
+	{name: "report-pools", commands: []string{"report runs --pools channel,stealing,pond"}},
+	{name: "report-pools-csv", commands: []string{"report runs/policies --pools channel,stealing --csv"}},
 	{name: "report-csv", commands: []string{"report --csv runs/policies runs/overload"}},
 	{name: "report-json", commands: []string{"report --json runs/policies runs/overload"}},
 	{name: "report-markdown", commands: []string{"report runs --out all"}, file: "all/report.md"},

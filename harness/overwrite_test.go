@@ -1,7 +1,9 @@
 package harness_test
 
 import (
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -42,4 +44,25 @@ func TestReportReplacesOnlyItsOwnFiles(t *testing.T) {
 	}
 	writeFile(t, filepath.Join(directory, "stored", "bench.txt"), "BenchmarkMine 1 1 ns/op\n")
 	assertContains(t, runPoolbench(t, directory, 2, "report stored"), "bench.txt already exists")
+}
+
+func TestADirectoryOfRunsGetsAnIndexUnlessItHasTheUsers(t *testing.T) {
+	t.Parallel()
+	directory := t.TempDir()
+	requireNoError(t, os.CopyFS(filepath.Join(directory, "runs"), os.DirFS("testdata/runs")))
+	runReport := func() {
+		c := newCommand(t, directory, "report runs")
+		requireNoError(t, c.Start())
+		c.waitForStatus(t, 0)
+	}
+	const ownPage = "<title>my page</title>"
+	writeFile(t, filepath.Join(directory, "runs", "index.html"), ownPage)
+	runReport()
+	assertEqual(t, "the user's page", readFile(t, directory, "runs/index.html"), ownPage)
+
+	requireNoError(t, os.Remove(filepath.Join(directory, "runs", "index.html")))
+	runReport()
+	for file, link := range map[string]string{"index.html": `href="grain/report.html#run1"`, "grain/report.html": `href="../index.html"`, "mixed/report.html": `href="../grain/report.html"`} {
+		assertEqual(t, file+" has "+link, strings.Contains(readFile(t, directory, "runs", file), link), true)
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/poolbench/poolbench/impls"
+	"github.com/poolbench/poolbench/internal/exec/provenance"
 	"github.com/poolbench/poolbench/internal/job/check"
 	"github.com/poolbench/poolbench/internal/render/report"
 	"github.com/poolbench/poolbench/internal/sampling/progress"
@@ -35,12 +36,14 @@ func (a app) newCheckCommand() *cobra.Command {
 			return err
 		}
 		var pools []impls.Impl
+		var descriptions []schema.PoolInfo
 		for _, name := range names {
 			index := slices.IndexFunc(a.catalog.Pools, func(p impls.Impl) bool { return p.Name == name })
 			if index < 0 {
 				return fmt.Errorf("--pools must name pools to probe, got the baseline %s", name)
 			}
 			pools = append(pools, a.catalog.Pools[index])
+			descriptions = append(descriptions, provenance.DescribePool(a.catalog.Pools[index]))
 		}
 		if out != "" {
 			if err := cmp.Or(checkNoResults(out, store.CheckFile), os.MkdirAll(out, 0o777)); err != nil {
@@ -55,7 +58,7 @@ func (a app) newCheckCommand() *cobra.Command {
 		if asJSON {
 			err = store.EncodeJSON(a.stdout, findings)
 		} else {
-			err = report.WriteStrings(a.stdout, report.FormatBehaviour(findings))
+			err = report.WriteStrings(a.stdout, report.FormatBehaviour(findings, descriptions))
 		}
 		if err != nil || out == "" {
 			return err

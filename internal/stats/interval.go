@@ -16,7 +16,7 @@ import (
 type Interval struct{ Center, Low, High float64 }
 
 // IsBounded reports whether both bounds are finite.
-func (i Interval) IsBounded() bool { return !math.IsInf(i.High-i.Low, 0) }
+func (i Interval) IsBounded() bool { return !math.IsInf(i.Low, 0) && !math.IsInf(i.High, 0) }
 
 // IsAbove reports whether the true value is shown to be greater than limit.
 func (i Interval) IsAbove(limit float64) bool { return i.Low > limit }
@@ -34,6 +34,9 @@ func (i Interval) IsAtMost(limit float64) bool { return i.High <= limit }
 func (i Interval) DiffersFrom(other Interval) bool {
 	return i.IsAbove(other.High) || i.IsBelow(other.Low)
 }
+
+// Negate converts an interval of log ratios to that of the inverse ratio.
+func (i Interval) Negate() Interval { return Interval{-i.Center, -i.High, -i.Low} }
 
 // Exp converts an interval of logarithms to one of ratios.
 func (i Interval) Exp() Interval {

@@ -32,6 +32,9 @@ func IsTiedOrBetter(logRatio Interval) bool { return logRatio.IsAtMost(logTieMar
 // IsClearlyBehind reports whether a ratio is shown to exceed 1 + TieMargin.
 func IsClearlyBehind(logRatio Interval) bool { return logRatio.IsAbove(logTieMargin) }
 
+// IsPlottable reports whether a ratio is known to a factor of 1.5 either way, so that a chart may draw it as a point.
+func IsPlottable(logRatio Interval) bool { return logRatio.High-logRatio.Low <= 2*math.Log(1.5) }
+
 // LooksTied reports whether the point estimate cost is at most 1 + TieMargin times
 // bestCost. It chooses among candidates, and shows nothing: a claim needs an Interval.
 func LooksTied(cost, bestCost float64) bool { return cost <= bestCost*(1+TieMargin) }

@@ -187,3 +187,15 @@ func TestJudgeStandingAndSamplingNeed(t *testing.T) {
 		}
 	}
 }
+
+func TestEstimateNewAgreesWithThePairedRatio(t *testing.T) {
+	// The median falls from 150 to 130, although all pairs but one rise by 10%.
+	var pairs []stats.Pair
+	for i, old := range []float64{100, 100, 118, 150, 182, 200, 200} {
+		pairs = append(pairs, stats.Pair{Block: i, Old: old, New: 1.1 * old})
+	}
+	pairs[6].New = 100
+	if actual := stats.ComparePaired(pairs, stats.Scale{}).EstimateNew(); math.Abs(actual-165) > 0.5 {
+		t.Errorf("EstimateNew = %v, expected 165", actual)
+	}
+}

@@ -74,7 +74,7 @@ func (g Gate) Judge(c Comparison, higherIsBetter bool) Judgement {
 		j.Priority = 1
 	}
 	if higherIsBetter {
-		interval = Interval{-interval.Center, -interval.High, -interval.Low}
+		interval = interval.Negate()
 	}
 	j.Change = Interval{c.toFraction(interval.Center), c.toFraction(interval.Low), c.toFraction(interval.High)}
 	j.IsNegligible = verdict == Unchanged && !higherIsBetter && !j.Change.IsAtMost(g.Threshold)

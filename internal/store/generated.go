@@ -24,6 +24,7 @@ var (
 	BenchText       = GeneratedFile{Name: BenchFile, Marker: "BenchmarkPool/workload="}
 	ReportMarkdown  = GeneratedFile{Name: "report.md", Marker: "# poolbench report"}
 	ReportHTML      = GeneratedFile{Name: "report.html", Marker: "<title>poolbench report"}
+	IndexHTML       = GeneratedFile{Name: "index.html", Marker: "<title>poolbench results"}
 	AdviceJSON      = GeneratedFile{Name: "advice.json"}
 	LoadChart       = GeneratedFile{Name: "load.svg"}
 	BenchmarksChart = GeneratedFile{Name: "benchmarks.svg", Marker: "ratio to the first commit"}
@@ -44,6 +45,12 @@ func CheckReplaceable(directory string, files ...GeneratedFile) error {
 		}
 	}
 	return nil
+}
+
+// ExistsIn reports whether directory has the generated file, and not one of the user's with its name.
+func (f GeneratedFile) ExistsIn(directory string) bool {
+	content, err := os.ReadFile(filepath.Join(directory, f.Name))
+	return err == nil && bytes.Contains(content, []byte(f.Marker))
 }
 
 // Write writes the file in directory, unless that would replace a file of the user's.

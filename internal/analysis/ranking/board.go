@@ -43,7 +43,9 @@ type Row struct {
 	InState    bool            // it finished, and Samples are in the board's state
 	FellBehind bool            // it could not hold the rate in at least half of its samples
 
-	Score     float64        // the median of the board's RankedBy metric
+	// Score is the board's RankedBy metric. For a row that HasRatio it is the reference's median scaled by
+	// that ratio, since the row's own median is of other rounds, in which the machine had another speed.
+	Score     float64
 	LogRatio  stats.Interval // of its cost to that of the board's reference
 	PairCount int            // the rounds in which both ran; if 0, there is no LogRatio
 	Standing  stats.Standing // empty if it is not ranked
@@ -71,6 +73,12 @@ func NewRow(pool schema.PoolInfo, samples []schema.Sample) Row {
 // IsFinished reports whether every sample was OK.
 func (r Row) IsFinished() bool { return len(r.Failed) == 0 }
 
+// HasTooFewTasks reports whether most samples were sized by time, and had fewer tasks than workers.
+func (r Row) HasTooFewTasks() bool {
+	tasks := r.GetMedian(schema.Metric{Value: func(s schema.Sample) float64 { return float64(s.Tasks) }})
+	return r.Samples[0].Duration > 0 && !r.Baseline && tasks < float64(r.Samples[0].Workers)
+}
+
 // IsDivergent reports whether r's score gives no usable ratio, so that it cannot be ranked:
 // it is the ever-growing latency of a pool that fell behind, or a goodput of 0.
 func (r Row) IsDivergent() bool {
@@ -97,6 +105,32 @@ func (r Row) GetValues(metric schema.Metric) []float64 {
 
 // GetMedian returns the median of metric.
 func (r Row) GetMedian(metric schema.Metric) float64 { return stats.Median(r.GetValues(metric)) }
+
+// GetEstimate returns the figure that tables show for metric. It is the median, except that
+// Score replaces the median of its metric, and CPU time is scaled as the time per task is.
+func (r Row) GetEstimate(metric schema.Metric) float64 {
+	switch rankedBy := schema.MetricSetFor(r.Samples[0].Scenario).RankedBy; {
+	case metric.Unit == rankedBy.Unit:
+		return r.Score
+	case metric.Unit == schema.CPU.Unit && rankedBy.Unit == schema.Time.Unit && r.Score > 0:
+		return r.GetMedian(metric) * r.Score / r.GetMedian(rankedBy)
+	}
+	return r.GetMedian(metric)
+}
+
+// IsPlottable reports whether r's score is known well enough to be drawn without its interval.
+func (r Row) IsPlottable() bool {
+	isReference := r.LogRatio == stats.Interval{}
+	return r.InState && r.PairCount > 0 && (isReference || len(r.Samples) == 1 || stats.IsPlottable(r.LogRatio))
+}
+
+// ScaleByRatio returns the value of b's metric that costs ratio times as much as value.
+func (b Board) ScaleByRatio(value, ratio float64) float64 {
+	if b.RankedBy.HigherIsBetter {
+		return value / ratio
+	}
+	return value * ratio
+}
 
 // GetTypicalSample returns the sample of median wall time or, if any failed, a failed
 // one. A fault of the pool is preferred to a limit.
@@ -201,4 +235,9 @@ func GroupRowsByPool(boards []Board, matches func(Row) bool) [][]Row {
 		}
 	}
 	return schema.GroupBy(rows, func(row Row) string { return row.Name })
+}
+
+// GetThroughput returns the tasks that r's pool finished each second, including those of the warm-up.
+func (r Row) GetThroughput() float64 {
+	return r.GetMedian(schema.Metric{Value: func(s schema.Sample) float64 { return float64(s.Done) / max(s.Wall, 1).Seconds() }})
 }

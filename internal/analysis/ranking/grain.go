@@ -2,7 +2,6 @@ package ranking
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -30,6 +29,8 @@ type GrainCurve struct {
 type GrainPoint struct {
 	Size    float64 // the baseline's time per task, in nanoseconds
 	Speedup stats.Interval
+	// IsPlottable is false if Speedup is too uncertain to be drawn as a point.
+	IsPlottable bool
 }
 
 // MaxSpeedup returns the speedup of a pool with no overhead: the number of cores that it can use.
@@ -86,15 +87,15 @@ func newGrain(scenario schema.Scenario, boards []Board) Grain {
 			grain.StateName = board.StateName
 		}
 		for _, row := range board.Rows {
-			speedup, pairCount := board.Compare(baseline, row)
-			if row.Baseline || pairCount == 0 {
+			speedup, pairCount := board.comparePaired(baseline, row)
+			if row.Baseline || pairCount == 0 || row.HasTooFewTasks() {
 				continue
 			}
 			i := slices.IndexFunc(grain.Curves, func(curve GrainCurve) bool { return curve.Name == row.Name })
 			if i < 0 {
 				i, grain.Curves = len(grain.Curves), append(grain.Curves, GrainCurve{PoolInfo: row.PoolInfo})
 			}
-			grain.Curves[i].Points = append(grain.Curves[i].Points, GrainPoint{baseline.Score, speedup.Exp()})
+			grain.Curves[i].Points = append(grain.Curves[i].Points, GrainPoint{baseline.Score, speedup.Exp(), stats.IsPlottable(speedup)})
 		}
 	}
 	for _, curve := range grain.Curves {
@@ -148,26 +149,7 @@ func (c GrainCurve) interpolateSize(target float64, evaluate func(stats.Interval
 	return math.Inf(1)
 }
 
-// SelectWorkerLimited returns the curves of the pools that enforce the worker limit.
-func (g Grain) SelectWorkerLimited() []GrainCurve {
-	return slices.DeleteFunc(slices.Clone(g.Curves), func(c GrainCurve) bool { return c.Caveat == schema.NoWorkerLimit })
-}
-
-// FindEfficientSize returns the smallest measured size at which most worker-limited pools are
-// shown to reach EfficiencyThreshold, and their number. Both are 0 if there is no such size.
-func (g Grain) FindEfficientSize() (size float64, poolCount int) {
-	curves, countBySize := g.SelectWorkerLimited(), map[float64]int{}
-	for _, curve := range curves {
-		for _, point := range curve.Points {
-			if point.Speedup.IsAtLeast(EfficiencyThreshold * g.MaxSpeedup()) {
-				countBySize[point.Size]++
-			}
-		}
-	}
-	for _, size := range slices.Sorted(maps.Keys(countBySize)) {
-		if 2*countBySize[size] > len(curves) {
-			return size, countBySize[size]
-		}
-	}
-	return 0, 0
+// FindEfficientSize returns the smallest task size at which the pool of curve reaches EfficiencyThreshold.
+func (g Grain) FindEfficientSize(curve GrainCurve) stats.Interval {
+	return curve.FindMinSize(EfficiencyThreshold * g.MaxSpeedup())
 }

@@ -136,7 +136,7 @@ func (b *Board) assignStandings() {
 			leader = row
 		}
 		if !isRanked || row.IsLeader {
-			row.LogRatio, row.PairCount = b.Compare(*row, reference)
+			row.LogRatio, row.PairCount = b.comparePaired(*row, reference)
 			continue
 		}
 		var estimate stats.Estimate // a rival's interval depends on the other rivals
@@ -146,6 +146,11 @@ func (b *Board) assignStandings() {
 	}
 	for i, interval := range b.rule.GetSimultaneousIntervals(logRatios) {
 		rivals[i].LogRatio, rivals[i].Standing = interval, stats.JudgeStanding(interval)
+	}
+	for i, row := range b.Rows {
+		if row.HasRatio() && reference.Score > 0 && row.Score > 0 {
+			b.Rows[i].Score = b.ScaleByRatio(reference.Score, row.GetRatio().Center)
+		}
 	}
 	// The best estimate alone shows nothing.
 	hasEvidence := slices.ContainsFunc(rivals, func(rival *Row) bool { return rival.Standing != stats.Undecided })
@@ -179,7 +184,7 @@ func (b Board) chooseReference(candidates []Row) Row {
 	for range candidates { // ratios over different rounds can form a cycle
 		next, lowest := best, 0.0
 		for _, candidate := range candidates {
-			logRatio, pairCount := b.Compare(candidate, best)
+			logRatio, pairCount := b.comparePaired(candidate, best)
 			if pairCount >= min(stats.MinSettledSamples, (len(best.Samples)+1)/2) && logRatio.Center < lowest {
 				next, lowest = candidate, logRatio.Center
 			}
@@ -192,8 +197,19 @@ func (b Board) chooseReference(candidates []Row) Row {
 	return best
 }
 
-// Compare is CompareRows for two rows of b, on the metric that b is ranked by.
+// Compare is CompareRows for two rows of b, on the metric that b is ranked by. A ratio to or from
+// the leader has the interval of the leaderboard, which allows for the board's other comparisons.
 func (b Board) Compare(row, reference Row) (logRatio stats.Interval, pairCount int) {
+	switch {
+	case reference.IsLeader:
+		return row.LogRatio, row.PairCount
+	case row.IsLeader:
+		return reference.LogRatio.Negate(), reference.PairCount
+	}
+	return b.comparePaired(row, reference)
+}
+
+func (b Board) comparePaired(row, reference Row) (logRatio stats.Interval, pairCount int) {
 	logRatio, pairCount = CompareRows(row, reference, b.RankedBy, b.rule)
 	if row.Name == reference.Name {
 		return stats.Interval{}, pairCount
@@ -235,6 +251,9 @@ func estimateLogRatio(row, reference Row, metric schema.Metric) (_ stats.Estimat
 
 // getPositiveValue replaces 0, which a coarse clock or a total overload can give, so that ratios are finite.
 func getPositiveValue(sample schema.Sample, metric schema.Metric) float64 {
+	if metric.Unit == schema.Goodput.Unit && sample.Goodput == 0 && sample.Wall > 0 {
+		return 0.5 / sample.Wall.Seconds() // half of the smallest goodput that the sample can measure
+	}
 	return max(metric.Value(sample), 1e-9)
 }
 

@@ -15,7 +15,7 @@ type Axis struct {
 	Ticks  []float64 // the tick values; nil selects round numbers
 }
 
-const maxTickCount = 6
+const maxTickCount = 5
 
 func (a Axis) canPlot(value float64) bool {
 	return !math.IsNaN(value) && !math.IsInf(value, 0) && (value > 0 || !a.Log)

@@ -31,6 +31,7 @@ type Chart struct {
 	ReferenceLabel string
 	Legend         bool // list the labels as a legend, for series that end at the same point
 	Wide           bool // make the chart 30% wider
+	Compact        bool // fit a phone: make the chart narrow, and list the labels below it
 }
 
 // A Series is a named sequence of points.
@@ -70,7 +71,7 @@ func (s Series) getMarkerStyle() draw.GlyphStyle {
 }
 
 // Dimensions in points.
-const chartWidth, chartHeight, fontSize = 400, 290, 11
+const chartWidth, chartHeight, compactSize, fontSize = 400, 290, 290, 11
 
 // Alpha values.
 const opaque, translucent = 0xff, 0xa0
@@ -86,11 +87,13 @@ func RenderSVG(charts ...Chart) (string, error) { return RenderGrid(1, charts...
 // RenderGrid returns one image of the charts, arranged in the given number of columns.
 func RenderGrid(columns int, charts ...Chart) (string, error) {
 	tiles := draw.Tiles{Cols: columns, Rows: (len(charts) + columns - 1) / columns}
-	tileWidth := vg.Length(chartWidth)
-	if charts[0].Wide {
+	tileWidth, tileHeight := vg.Length(chartWidth), vg.Length(chartHeight)
+	if first := charts[0]; first.Compact {
+		tileWidth, tileHeight = compactSize, compactSize-40+getLegendHeight(len(first.Series))
+	} else if first.Wide {
 		tileWidth *= 1.3
 	}
-	canvas := vgsvg.New(tileWidth*vg.Length(tiles.Cols), chartHeight*vg.Length(tiles.Rows))
+	canvas := vgsvg.New(tileWidth*vg.Length(tiles.Cols), tileHeight*vg.Length(tiles.Rows))
 	var groups seriesGroups
 	var names []string
 	for i, c := range charts {
@@ -122,7 +125,10 @@ func (c Chart) drawOn(canvas draw.Canvas, groups *seriesGroups) {
 			labels.series = append(labels.series, s)
 		}
 	}
-	p.Add(grid, labels, referenceLine{c.ReferenceY, c.ReferenceLabel, labels.style})
+	p.Add(grid, referenceLine{c.ReferenceY, c.ReferenceLabel, labels.style})
+	if !c.Compact {
+		p.Add(labels)
+	}
 	for _, s := range labels.series {
 		line := &plotter.Line{XYs: s.Points, LineStyle: draw.LineStyle{Color: s.getColor(opaque), Width: 1.4}}
 		if s.Style/8%2 == 1 { // the second half of the palette
@@ -145,5 +151,10 @@ func (c Chart) drawOn(canvas draw.Canvas, groups *seriesGroups) {
 	c.Y.applyTo(&p.Y)
 	canvas.SetColor(color.White)
 	canvas.Fill(canvas.Path())
+	if c.Compact {
+		p.Draw(draw.Crop(canvas, 2, -8, getLegendHeight(len(c.Series))+6, -6))
+		labels.drawBelow(canvas)
+		return
+	}
 	p.Draw(draw.Crop(canvas, 2, -labels.measureWidth(), 2, -6))
 }

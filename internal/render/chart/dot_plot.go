@@ -22,7 +22,6 @@ type DotRow struct {
 	Name  string
 	Style int
 	Dots  []Dot
-	Text  string // at the right of the row
 }
 
 // A Dot is a value, with an interval if High is positive.
@@ -54,14 +53,11 @@ func (p DotPlot) getRange() (low, high float64) {
 
 // RenderSVG returns the image of p, or "" if it has no rows.
 func (p DotPlot) RenderSVG() string {
-	const width, leftMargin, rowHeight, topMargin, maxNameLength = 464, 124, 19, 8, 17
+	const width, leftMargin, rowHeight, topMargin, maxNameLength = 380, 122, 19, 8, 17
 	if len(p.Rows) == 0 {
 		return ""
 	}
-	right := width - 28.0
-	if p.Rows[0].Text != "" {
-		right -= 48
-	}
+	right := width - 22.0
 	low, high := p.getRange()
 	scale := func(value float64) float64 { return value }
 	if p.X.Log {
@@ -97,10 +93,7 @@ func (p DotPlot) RenderSVG() string {
 			}
 			fmt.Fprintf(&out, `<circle cx="%.1f" cy="%d" r="3.5" stroke="%s" fill="%s" fill-opacity=".8"/>`, getX(dot.Value), y, color, fill)
 		}
-		if row.Text != "" {
-			drawText(width-4, rowY, "end", row.Text)
-		}
 		out.WriteString("</g>")
 	}
-	return fmt.Sprintf(`<svg %s class="dots" viewBox="0 0 %d %d" font-size="12">%s</svg>`, formatAccessibleName(p.X.Label+": "+p.Caption), width, bottom+40, &out)
+	return fmt.Sprintf(`<svg %s class="dots" viewBox="0 0 %d %d" font-size="12" font-family="Liberation Sans,Arial,sans-serif">%s</svg>`, formatAccessibleName(p.X.Label+": "+p.Caption), width, bottom+40, &out)
 }

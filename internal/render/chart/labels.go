@@ -70,6 +70,25 @@ func (l seriesLabels) Plot(c draw.Canvas, p *plot.Plot) {
 	}
 }
 
+const legendColumnCount, legendRowHeight = 2, fontSize + 3
+
+func getLegendHeight(seriesCount int) vg.Length {
+	return vg.Length((seriesCount+legendColumnCount-1)/legendColumnCount) * legendRowHeight
+}
+
+// drawBelow lists the labels in columns, at the bottom of c.
+func (l seriesLabels) drawBelow(c draw.Canvas) {
+	l.style.XAlign, l.style.YAlign = text.XLeft, text.YCenter
+	for i, s := range l.series {
+		row, column := vg.Length(i/legendColumnCount), vg.Length(i%legendColumnCount)
+		marker := vg.Point{X: c.Min.X + 8 + column*c.Size().X/legendColumnCount, Y: c.Min.Y + getLegendHeight(len(l.series)) - (row+0.4)*legendRowHeight}
+		l.groups.open(c, s.Style)
+		c.DrawGlyphNoClip(s.getMarkerStyle(), marker)
+		c.FillText(l.style, marker.Add(vg.Point{X: 7, Y: 1}), truncateLabel(s.Name))
+		l.groups.close(c)
+	}
+}
+
 // A referenceLine is a plot.Plotter that draws a labeled horizontal line.
 type referenceLine struct {
 	y     float64

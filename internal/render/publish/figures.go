@@ -101,7 +101,7 @@ func (s scenario) newRatio(pool, reference string, expected claim) figure {
 		if err := errors.Join(rowErr, referenceErr); err != nil {
 			return "", err
 		}
-		logRatio, pairCount := compareRows(board, row, referenceRow)
+		logRatio, pairCount := board.Compare(row, referenceRow)
 		text := report.FormatRatioWithInterval(logRatio.Exp())
 		if pairCount == 0 || !expected.isShown(logRatio) {
 			return "", fmt.Errorf("the page says that %s is %s %s in %q, but the ratio is %s in %d rounds", pool, expected.predicate, reference, s.name, text, pairCount)
@@ -110,14 +110,14 @@ func (s scenario) newRatio(pool, reference string, expected claim) figure {
 	}
 }
 
-// newGoodput returns the figure of pool's median goodput, in tasks a second.
+// newGoodput returns the figure of pool's goodput, in tasks a second.
 func (s scenario) newGoodput(pool string) figure {
 	return func(runs runsBySuite) (string, error) {
 		_, row, err := s.findRow(runs, pool)
 		if err != nil {
 			return "", err
 		}
-		return report.FormatWholeNumber(row.GetMedian(schema.Goodput)), nil
+		return report.FormatWholeNumber(row.GetEstimate(schema.Goodput)), nil
 	}
 }
 

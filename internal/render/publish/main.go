@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"github.com/poolbench/poolbench/internal/analysis/ranking"
 	"github.com/poolbench/poolbench/internal/render/report"
@@ -70,8 +71,14 @@ func readRuns(root string) (runsBySuite, error) {
 // generateFiles returns the content of each page and of the chart, keyed by its path relative to root.
 func generateFiles(root string, runs runsBySuite) (map[string]string, error) {
 	svg, svgErr := renderGrainChart(runs)
-	index, indexErr := renderIndex(runs)
-	files, err := map[string]string{"results/headline.svg": svg, "results/index.html": index}, errors.Join(svgErr, indexErr)
+	var index strings.Builder
+	var stored []schema.Run
+	for _, suite := range suites {
+		stored = append(stored, runs[suite].Run)
+	}
+	behaviour, behaviourErr := report.ReadBehaviour(filepath.Join(root, "results"))
+	indexErr := errors.Join(behaviourErr, report.NewComparison(stored, behaviour).WriteIndex(&index, false))
+	files, err := map[string]string{"results/headline.svg": svg, "results/index.html": index.String()}, errors.Join(svgErr, indexErr)
 	for _, path := range []string{"README.md", "results/README.md"} {
 		text, pageErr := os.ReadFile(filepath.Join(root, path))
 		if pageErr == nil {

@@ -43,7 +43,7 @@ func findCompetitors(board ranking.Board, projectRow ranking.Row) (pool, library
 	leaderFirst := append([]ranking.Row{leader}, board.Rows...) // standings are relative to the leader, so prefer it
 	findBest := func(matches func(ranking.Row) bool) competitor {
 		for _, other := range leaderFirst {
-			logRatio, pairCount := compareRows(board, other, projectRow)
+			logRatio, pairCount := board.Compare(other, projectRow)
 			if other.Name != projectRow.Name && pairCount > 0 && !other.IsDivergent() && matches(other) {
 				return competitor{other.Name, logRatio.Exp()}
 			}
@@ -51,20 +51,8 @@ func findCompetitors(board ranking.Board, projectRow ranking.Row) (pool, library
 		return competitor{}
 	}
 	return findBest(func(r ranking.Row) bool { return r.Standing != "" }),
-		findBest(func(r ranking.Row) bool { return r.Module != "" }),
+		findBest(func(r ranking.Row) bool { return r.IsLibrary() }),
 		findBest(func(r ranking.Row) bool { return r.Baseline })
-}
-
-// compareRows is Board.Compare, except that a ratio to the leader has the same interval as in the
-// report, which is corrected for the board's other comparisons.
-func compareRows(board ranking.Board, row, reference ranking.Row) (logRatio stats.Interval, pairCount int) {
-	switch {
-	case reference.IsLeader:
-		return row.LogRatio, row.PairCount
-	case row.IsLeader:
-		return stats.Interval{Center: -reference.LogRatio.Center, Low: -reference.LogRatio.High, High: -reference.LogRatio.Low}, reference.PairCount
-	}
-	return board.Compare(row, reference)
 }
 
 func (c competitor) String() string {

@@ -2,13 +2,18 @@ package report_test
 
 import (
 	"context"
+	"io"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"github.com/poolbench/poolbench/internal/render/report"
+	"github.com/poolbench/poolbench/internal/schema"
+	"github.com/poolbench/poolbench/internal/store"
 )
 
 // A browser is Chromium with a report open.
@@ -49,6 +54,7 @@ func (b browser) openReport(width int64) {
 
 const scriptHelpers = `
 	const all = (selector, root = document) => [...root.querySelectorAll(selector)], box = e => e.getBoundingClientRect()
+	const shown = selector => all(selector).filter(e => box(e).width > 0)
 	const isInside = (a, b) => a.left >= b.left - 1 && a.right <= b.right + 1
 	const textBox = e => { const range = document.createRange(); range.selectNodeContents(e); return box(range) }
 `
@@ -78,7 +84,13 @@ func (b browser) assertValue(name, expression, expected string) {
 func TestHTMLInBrowser(t *testing.T) {
 	ctx := startBrowser(t)
 	directory, _, _ := writeReports(t, newExampleRun())
-	for name, test := range map[string]func(browser){"layout": testLayout, "keyboard": testKeyboard, "highlight": testHighlight} {
+	err := store.IndexHTML.Write(directory, func(w io.Writer) error {
+		return report.NewComparison([]schema.Run{newExampleRun()}, nil).WriteIndex(w, true)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, test := range map[string]func(browser){"index": testIndex, "layout": testLayout, "keyboard": testKeyboard, "highlight": testHighlight} {
 		t.Run(name, func(t *testing.T) { test(browser{t, ctx, "file://" + filepath.Join(directory, "report.html")}) })
 	}
 }
@@ -90,14 +102,17 @@ func testLayout(b browser) {
 		b.assertValue("faults", `Object.entries({
 			'horizontal overflow': document.documentElement.scrollWidth > innerWidth,
 			'external resource or script': performance.getEntriesByType('resource').length > 0 || document.scripts.length > 0,
-			'no question, answer or chart at the top': all('header .question, header .answer, header svg').filter(e => e.textContent.trim()).length != 3,
+			'no summary': all('.summary li').length == 0,
+			'a row is hidden in an inner box': all('.scroll').some(e => e.scrollHeight > e.clientHeight + 1),
+			'an overview cell has no link': all('.overview .cell').some(e => e.textContent && !e.querySelector('a')),
+			'a chart label is small': shown('svg text').some(e => box(e).height < 12),
 			'missing disclosure': !document.body.innerText.includes("project's own entry"),
 			'a section is missing': ['Scaling', 'over time', 'p99.9', 'Behaviour', 'poolbench run'].some(s => !document.body.innerText.includes(s)),
 			'a broken link': all('a').some(e => !document.querySelector(e.hash)),
 			'a section has no link back': all('h2, h3[id]').some(e => !e.querySelector('a')),
-			'a chart is missing or small': all('svg').length < 6 || all('svg').some(e => box(e).width < 300),
+			'a chart is missing or small': shown('svg').length < 5 || shown('svg').some(e => box(e).width < 300),
 			'a chart has no accessible name': all('svg').some(e => e.role != 'img' || !e.ariaLabel),
-			'a label is cut off': all('svg text').some(e => !isInside(box(e), box(e.closest('svg')))),
+			['cut off: ' + shown('svg text').filter(e => !isInside(box(e), box(e.closest('svg')))).map(e => e.textContent)]: shown('svg text').some(e => !isInside(box(e), box(e.closest('svg')))),
 			'a pool changes colour': new Set(all('.name label').filter(e => e.textContent == 'twin').map(e => getComputedStyle(e, '::before').backgroundColor)).size != 1,
 			'a header leaves its cell': all('tr:first-child th').some(e => e.textContent && !isInside(textBox(e), box(e))),
 		}).filter(([, isFault]) => isFault).map(([name]) => name)`, "")
@@ -116,7 +131,7 @@ func testKeyboard(b browser) {
 	for range overviewRowCount {
 		b.runActions(chromedp.KeyEvent(kb.Tab))
 	}
-	b.assertValue("the overview's last row has the focus", `document.activeElement == all('.overview a').at(-1)`, "true")
+	b.assertValue("the overview's last row has the focus", `document.activeElement == all('.overview th a').at(-1)`, "true")
 	b.runActions(chromedp.KeyEvent(kb.ArrowRight))
 	b.assertValue("the overview has scrolled", `all('.overview')[0].scrollLeft > 0`, "true")
 	b.runActions(chromedp.KeyEvent(kb.Tab))
@@ -128,25 +143,42 @@ func testKeyboard(b browser) {
 }
 
 func testHighlight(b browser) {
-	// These list the distinct pools that are not dimmed in the charts, and that are marked in the tables.
-	const opaqueLabels = `[...new Set(all('svg .series').filter(e => getComputedStyle(e).opacity == 1).map(e => e.textContent.trim()).filter(Boolean))].sort()`
-	const markedRows = `[...new Set(all('th[scope=row]').filter(e => getComputedStyle(e).backgroundColor != 'rgb(255, 255, 255)').map(e => e.textContent))]`
-	const opaqueClassCount = `new Set(all('.series').filter(e => getComputedStyle(e).opacity == 1).map(e => e.classList[1])).size`
-	assertHighlighted := func(pool string) {
+	const opaqueLabels = `[...new Set(all('svg .series').filter(e => e.textContent.trim() && getComputedStyle(e.querySelector('path, circle')).opacity == 1).map(e => e.textContent.trim()))].sort()`
+	const markedRows = `[...new Set(all('th[scope=row]').filter(e => getComputedStyle(e).backgroundColor != 'rgb(255, 255, 255)').map(e => e.textContent))].sort()`
+	assertHighlighted := func(pools string) {
 		b.t.Helper()
-		b.assertValue("pools in the charts", opaqueLabels, pool)
-		b.assertValue("pools in the tables", markedRows, pool)
-		b.assertValue("pools with an opaque line or overview cell", opaqueClassCount, "1")
+		b.assertValue("pools in the charts", opaqueLabels, pools)
+		b.assertValue("pools in the tables", markedRows, pools)
+		b.assertValue("dimmed text", `all('svg text, .cell').filter(e => getComputedStyle(e).opacity < 1).length`, "0")
 	}
 	b.openReport(1280)
-	b.assertValue("pools with an opaque line or overview cell", opaqueClassCount, "5")
 	b.assertValue("pools in the tables", markedRows, "")
-
-	b.evaluate(`all('.name label').find(e => e.textContent == 'twin').id = 'target'`)
-	b.runActions(chromedp.Click("#target"))
-	assertHighlighted("twin")
+	b.evaluate(`['twin', 'stealing'].map(name => all('.name label').find(e => e.textContent == name).id = name)`)
+	b.runActions(chromedp.Click("#twin"), chromedp.Click("#stealing"))
+	assertHighlighted("stealing,twin")
+	b.runActions(chromedp.Click("#twin"))
+	assertHighlighted("stealing")
 
 	b.openReport(1280)
-	b.runActions(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.ArrowLeft), chromedp.KeyEvent(kb.ArrowLeft))
-	assertHighlighted("stealing")
+	b.evaluate(`all('#highlight input').at(-2).focus()`)
+	b.runActions(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(" "))
+	assertHighlighted("twin")
+}
+
+func testIndex(b browser) {
+	const headings = `all('#summary h2').map(e => e.textContent).join('; ')`
+	reportURL := b.url
+	b.url = strings.Replace(reportURL, "report.html", "index.html#pools=stealing,TWIN", 1)
+	b.openReport(390)
+	b.assertValue("summaries", headings, "A switch from stealing to twin")
+	b.assertValue("the first row", `all('main td').slice(0, 2).map(e => e.firstChild.textContent + '|' + e.className)`, "203 ns a task|,better |better")
+	b.assertValue("the first link", `all('main th a')[0].href`, reportURL+"#run1-1")
+
+	b.evaluate(`all('[name=other]')[0].focus()`) // markupName sorts first
+	b.runActions(chromedp.KeyEvent(" "))
+	b.assertValue("summaries", headings, "A switch from stealing to twin; A switch from stealing to "+markupName)
+	b.evaluate(`all('[name=reference]:checked')[0].focus()`)
+	b.runActions(chromedp.KeyEvent(kb.ArrowRight))
+	b.assertValue("the URL", `decodeURIComponent(location.hash)`, "#pools=twin,stealing,"+markupName)
+	b.assertValue("scripts, resources and overflow", `[document.scripts.length, performance.getEntriesByType('resource').length, document.documentElement.scrollWidth > innerWidth]`, "1,0,false")
 }

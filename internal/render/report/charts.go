@@ -48,12 +48,15 @@ func formatSecondsTick(seconds float64) string {
 	return fmt.Sprintf("%.6g s", seconds)
 }
 
-// newTimelineChartGroups returns charts of CPU and memory over time. The scenarios in which a limit
-// stopped a pool come first, and then the longest.
+// newTimelineChartGroups returns charts of CPU and memory over time, for the scenarios that give every
+// pool the same tasks. Those in which a limit stopped a pool come first, and then the longest.
 func (s Styles) newTimelineChartGroups(boards []ranking.Board) (chartGroups []chartGroup) {
 	const minMemory = 256 << 10 // the start of the logarithmic axis
 	priority := map[string]float64{}
 	for _, board := range boards {
+		if board.Duration > 0 && !board.IsPaced() { // each pool had its own number of tasks
+			continue
+		}
 		timeAxis := chart.Axis{Label: "time", Format: formatSecondsTick}
 		cpu := chart.Chart{X: timeAxis, Y: chart.Axis{Label: "CPU time used", Format: timeAxis.Format}}
 		memory := chart.Chart{X: timeAxis, Y: chart.Axis{Label: "resident memory", Log: true, Base: 2, Format: units.FormatBytes}}
@@ -83,4 +86,55 @@ func (s Styles) newTimelineChartGroups(boards []ranking.Board) (chartGroups []ch
 	}
 	slices.SortStableFunc(chartGroups, func(a, b chartGroup) int { return cmp.Compare(priority[b.Caption], priority[a.Caption]) })
 	return chartGroups
+}
+
+func (s Styles) newScalingChartGroup(sweep ranking.ScalingSweep) chartGroup {
+	const maxTicks, maxPoints = 6, 50
+	boards := sweep.Boards
+	plot := chart.Chart{
+		X: chart.Axis{Label: sweep.Axis.Name, Log: true, Format: units.FormatNumber},
+		Y: chart.Axis{Label: boards[0].RankedBy.Title, Log: true, Format: units.MetricFormatter(boards[0].RankedBy)},
+	}
+	var plotted []ranking.Board
+	for i := 0; i < len(boards); i += 1 + len(boards)/maxPoints {
+		plotted = append(plotted, boards[i])
+		if len(boards) <= maxTicks {
+			plot.X.Ticks = append(plot.X.Ticks, sweep.GetAxisValue(boards[i].Scenario))
+		}
+	}
+	for _, rows := range ranking.GroupRowsByPool(plotted, ranking.Row.IsPlottable) {
+		series := s.newSeries(rows[0].Name)
+		for _, row := range rows {
+			series.AddPoint(sweep.GetAxisValue(row.Samples[0].Scenario), row.Score)
+		}
+		plot.Series = append(plot.Series, series)
+	}
+	return chartGroup{appendStateName("By "+sweep.Axis.Name+": "+option.DescribeScenario(sweep.Common), boards[0]), []chart.Chart{plot}}
+}
+
+// newScenarioRatioPlot plots each pool's ratio to the leader with its confidence interval.
+// A filled dot is the machine's main state, and a hollow dot is the other.
+func (s Styles) newScenarioRatioPlot(board ranking.Board) chart.DotPlot {
+	format := func(ratio float64) string { return fmt.Sprintf("%.6gx", ratio) }
+	plot := chart.DotPlot{Caption: option.DescribeScenario(board.Scenario), X: chart.Axis{Label: "ratio to the leader", Log: true, Format: format}, ReferenceX: 1}
+	if board.Other != nil {
+		plot.X.Label += fmt.Sprintf(": ● cores %s, ○ cores %s", board.StateName, board.Other.StateName)
+	}
+	for _, mainRow := range board.Rows {
+		if !mainRow.HasRatio() {
+			continue
+		}
+		var dots []chart.Dot
+		for i, state := range board.InEachState() {
+			if row, found := state.FindRow(mainRow.Name); found && row.HasRatio() {
+				ratio := row.GetRatio()
+				dots = append(dots, chart.Dot{Value: ratio.Center, Low: ratio.Low, High: ratio.High, IsHollow: i > 0})
+			}
+		}
+		plot.Rows = append(plot.Rows, chart.DotRow{Name: mainRow.Name, Style: s.assignStyle(mainRow.Name), Dots: dots})
+	}
+	if len(plot.Rows) < 2 {
+		plot.Rows = nil
+	}
+	return plot
 }

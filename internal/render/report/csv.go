@@ -53,6 +53,7 @@ func listCSVColumns() []csvColumn {
 			return ""
 		}})
 	}
+	columns = append(columns, csvColumn{"value", func(r resultRecord) string { return formatOptional(r.Value) }})
 	return append(columns, csvColumn{"note", func(r resultRecord) string { return escapeCell(joinNotes(r.Detail, r.Note)) }})
 }
 

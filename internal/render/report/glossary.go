@@ -10,16 +10,11 @@ import (
 
 // newPoolTable describes each pool that boards have, in the order of the header.
 func newPoolTable(header schema.Header, boards []ranking.Board) Table {
-	table := Table{Columns: []Column{{Title: "pool"}, {Title: "library"}, {Title: "design", WrapWidth: wrapRemaining}}}
+	table := Table{Columns: []Column{{Title: "pool"}, {Title: "version"}, {Title: "design", WrapWidth: wrapRemaining}}}
 	for _, pool := range header.Pools {
-		if !hasPool(boards, pool.Name) {
-			continue
+		if hasPool(boards, pool.Name) {
+			table.Rows = append(table.Rows, []string{pool.Name, pool.Version, pool.About})
 		}
-		library := "no"
-		if pool.Module != "" {
-			library = strings.TrimSuffix("yes, "+pool.Version, ", ")
-		}
-		table.Rows = append(table.Rows, []string{pool.Name, library, pool.About})
 	}
 	return table
 }
@@ -31,9 +26,8 @@ func hasPool(boards []ranking.Board, pool string) bool {
 	})
 }
 
-// newWorkloadTable describes each workload that boards have.
-func newWorkloadTable(header schema.Header, boards []ranking.Board) Table {
-	table := Table{Columns: []Column{{Title: "workload"}, {Title: "one task", WrapWidth: wrapRemaining}}}
+// defineWorkloads says what one task does in each workload that boards have.
+func defineWorkloads(header schema.Header, boards ...ranking.Board) string {
 	isUsed := map[string]bool{}
 	for _, board := range boards {
 		for part := range strings.SplitSeq(board.Workload, "+") {
@@ -41,21 +35,26 @@ func newWorkloadTable(header schema.Header, boards []ranking.Board) Table {
 			isUsed[name] = true
 		}
 	}
+	var definitions []string
 	for _, workload := range header.Workloads {
 		if isUsed[workload.Name] {
-			table.Rows = append(table.Rows, []string{workload.Name, workload.About})
+			definitions = append(definitions, workload.Name+": "+workload.About+".")
 		}
 	}
-	return table
+	return strings.Join(definitions, " ")
+}
+
+// couldRun reports whether a reader would expect pool on board.
+func couldRun(pool schema.PoolInfo, board ranking.Board) bool {
+	return !pool.Baseline && (board.Feed == schema.LoopFeed || !pool.IsLoopOnly)
 }
 
 // describeOmittedPools names the pools that could have run on boards and did not, after subject.
 // It adds the suite's reason for the first board.
 func describeOmittedPools(header schema.Header, boards []ranking.Board, subject string) string {
-	hasLoop := slices.ContainsFunc(boards, func(board ranking.Board) bool { return board.Feed == schema.LoopFeed })
 	var names []string
 	for _, pool := range header.Pools {
-		if !pool.Baseline && (hasLoop || !pool.IsLoopOnly) && !hasPool(boards, pool.Name) {
+		if !hasPool(boards, pool.Name) && slices.ContainsFunc(boards, func(board ranking.Board) bool { return couldRun(pool, board) }) {
 			names = append(names, pool.Name)
 		}
 	}
@@ -85,6 +84,7 @@ var terms = []term{
 	{"sample, round", "a sample is one process that runs one pool; a round runs a scenario's pools one after another", nil},
 	{"time/task", "the total time divided by the tasks, so it is less than one task takes when several run at once", func(b ranking.Board) bool { return !b.IsPaced() }},
 	{"allocs", "allocations for each task", func(b ranking.Board) bool { return !b.IsPaced() }},
+	{"lib", "marks a library from another module; the other pools are this project's", nil},
 	{"+", "joins the parts of one task", func(b ranking.Board) bool { return strings.Contains(b.Workload, "+") }},
 	{"tree", "one task is one node. A pool with a worker limit runs most nodes as plain calls, and forks only a few", func(b ranking.Board) bool { return b.Rows[0].Samples[0].IsTree }},
 	{"as a loop", "the pool gets all tasks in one call", func(b ranking.Board) bool { return b.Feed == schema.LoopFeed }},

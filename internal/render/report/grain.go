@@ -3,6 +3,8 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/poolbench/poolbench/internal/analysis/ranking"
 	"github.com/poolbench/poolbench/internal/render/chart"
@@ -12,7 +14,8 @@ import (
 )
 
 const grainLegend = "The size of a task is the time that it takes in a plain loop. Efficiency is a pool's speed-up over that loop, divided by the cores. " +
-	"The sizes in the table, and their 95% confidence intervals, are interpolated between the sizes that ran."
+	"The sizes in the table, and their 95% confidence intervals, are interpolated between the sizes that ran. " +
+	"The chart leaves out a point that is not known to a factor of 1.5."
 
 // FormatGrainTitle describes the workload, workers and cores of grain.
 func FormatGrainTitle(grain ranking.Grain) string {
@@ -33,7 +36,9 @@ func (s Styles) NewGrainChart(grain ranking.Grain) chart.Chart {
 	for _, curve := range grain.Curves {
 		series := s.newSeries(curve.Name)
 		for _, point := range curve.Points {
-			series.AddPoint(point.Size, point.Speedup.Center/grain.MaxSpeedup())
+			if point.IsPlottable {
+				series.AddPoint(point.Size, point.Speedup.Center/grain.MaxSpeedup())
+			}
 		}
 		plot.Series = append(plot.Series, series)
 	}
@@ -50,8 +55,7 @@ func NewGrainTable(grain ranking.Grain) Table {
 	}}
 	for _, curve := range grain.Curves {
 		row := []string{curve.Name}
-		for _, speedup := range []float64{1, ranking.EfficiencyThreshold * grain.MaxSpeedup()} {
-			size := curve.FindMinSize(speedup)
+		for _, size := range []stats.Interval{curve.FindMinSize(1), grain.FindEfficientSize(curve)} {
 			row = append(row, FormatTaskSize(curve, size.Center), formatSizeInterval(curve, size))
 		}
 		options := curve.Options
@@ -95,34 +99,35 @@ func formatSizeInterval(curve ranking.GrainCurve, size stats.Interval) string {
 	return FormatTaskSize(curve, size.Low) + " to " + FormatTaskSize(curve, size.High)
 }
 
-// newGrainAnswer gives the smallest task size at which pools beat the baseline, and the
-// smallest at which most of them are efficient.
-func (s Styles) newGrainAnswer(boards []ranking.Board) (_ Answer, found bool) {
-	grains := ranking.FindGrains(boards)
-	if grains == nil || len(grains[0].SelectWorkerLimited()) == 0 {
-		return Answer{}, false
-	}
-	grain, curves := grains[0], grains[0].SelectWorkerLimited()
-	answer := Answer{
-		Question: "How long must a task take before a pool is faster than a plain loop?",
-		Caption:  "Efficiency with " + FormatGrainTitle(grain) + ". Above the dotted line, a pool is faster than a plain loop.", LineChart: new(s.NewGrainChart(grain)),
-	}
-	if math.IsInf(curves[0].FindMinSize(1).High, 0) {
-		answer.Sentences = []string{"No pool is shown to be faster than " + grain.Baseline + " at any of these task sizes."}
-		return answer, true
-	}
-	var sizes []string
-	for i, curve := range curves {
-		if size := FormatTaskSize(curve, curve.FindMinSize(1).Center); i < 3 {
-			sizes = append(sizes, size+" with "+curve.Name)
-		} else if i == len(curves)-1 {
-			sizes = append(sizes, size+" with the slowest, "+curve.Name)
+// describeGrain gives the range of the table's first sizes, and the size from which the choice of pool stops mattering.
+func describeGrain(grain ranking.Grain) string {
+	var faster []ranking.GrainCurve
+	var others []string
+	var efficientSize float64
+	for _, curve := range grain.Curves {
+		if curve.FindMinSize(1).IsBounded() {
+			faster = append(faster, curve)
+		}
+		if size := grain.FindEfficientSize(curve); size.IsBounded() {
+			efficientSize = max(efficientSize, size.High, curve.Points[0].Size)
+		} else {
+			others = append(others, curve.Name)
 		}
 	}
-	answer.Sentences = []string{fmt.Sprintf("On %s, a pool is faster than a plain loop once each task takes %s.", units.Pluralize(grain.Workers, "worker"), joinWithAnd(sizes))}
-	if size, poolCount := grain.FindEfficientSize(); poolCount > 1 {
-		answer.Sentences = append(answer.Sentences, fmt.Sprintf("With tasks of %s, %d of the %d pools that limit their workers are shown to reach %s of the ideal speed-up.",
-			formatRoundedDuration(size), poolCount, len(curves), units.FormatPercent(ranking.EfficiencyThreshold)))
+	if faster == nil {
+		return "No pool is shown to be faster than " + grain.Baseline + " at these task sizes."
 	}
-	return answer, true
+	var sizes []string
+	for _, i := range slices.Compact([]int{0, len(faster) - 1}) {
+		sizes = append(sizes, FormatTaskSize(faster[i], faster[i].FindMinSize(1).Center)+" with "+faster[i].Name)
+	}
+	text := fmt.Sprintf("A pool is faster than %s once each task takes %s.", grain.Baseline, strings.Join(sizes, ", and up to "))
+	if efficientCount := len(grain.Curves) - len(others); efficientCount > 1 {
+		text += fmt.Sprintf(" The choice among %d of the %d pools stops mattering at tasks of %s, by which each is shown to be %s efficient.",
+			efficientCount, len(grain.Curves), formatRoundedDuration(efficientSize), units.FormatPercent(ranking.EfficiencyThreshold))
+	}
+	if others != nil {
+		text += " " + joinWithAnd(others) + " did not show " + units.FormatPercent(ranking.EfficiencyThreshold) + " efficiency at any size."
+	}
+	return text
 }

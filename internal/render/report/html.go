@@ -2,6 +2,7 @@ package report
 
 import (
 	_ "embed"
+	"errors"
 	"fmt"
 	"html/template"
 	"io"
@@ -19,9 +20,12 @@ var (
 )
 
 var legends = map[string]string{
-	"standings": standingsLegend, "hazard": hazardLegend, "disclosure": disclosure, "overview": overviewLegend, "grain": grainLegend,
+	"standings": standingsLegend, "hazard": hazardLegend, "overview": overviewLegend, "grain": grainLegend,
 	"memory": memoryLegend, "policy": policyLegend, "diagnostics": diagnosticsLegend,
 }
+
+// rowsPerHeader is the interval at which the overview repeats its header.
+const rowsPerHeader = 20
 
 func (p page) writeHTML(w io.Writer) error {
 	parsed, err := template.New("").Funcs(template.FuncMap{
@@ -29,13 +33,17 @@ func (p page) writeHTML(w io.Writer) error {
 		// Package chart escapes all text.
 		"svg": func(c chart.Chart, caption string) (template.HTML, error) {
 			c.Caption = caption
-			svg, err := chart.RenderSVG(c)
-			return template.HTML(svg), err
+			wide, wideErr := chart.RenderSVG(c)
+			c.Compact = true
+			compact, compactErr := chart.RenderSVG(c)
+			return template.HTML(`<div class="desktop">` + wide + `</div><div class="phone">` + compact + `</div>`), errors.Join(wideErr, compactErr)
 		},
 		"dotPlot":    func(plot chart.DotPlot) template.HTML { return template.HTML(plot.RenderSVG()) },
 		"styleSheet": p.formatStyleSheet,
 		"poolClass":  p.getPoolClass,
+		"poolLabel":  p.formatPoolLabel,
 		"table":      p.formatHTMLTable,
+		"startsPage": func(rowIndex int) bool { return rowIndex%rowsPerHeader == 0 },
 	}).Parse(htmlSource)
 	if err != nil {
 		return err
@@ -43,26 +51,35 @@ func (p page) writeHTML(w io.Writer) error {
 	return parsed.Execute(w, p)
 }
 
-// formatStyleSheet adds the rules that colour each pool, and highlight it while its radio button is checked.
+// formatStyleSheet adds the rules that colour each pool, and highlight it while its checkbox is checked.
 func (p page) formatStyleSheet() template.CSS {
 	var out strings.Builder
 	out.WriteString(styleSheet)
 	for _, pool := range p.Pools {
-		fmt.Fprintf(&out, ".%[1]s{--colour:%[2]s}body:has(#%[1]s:checked) .%[1]s{--opacity:1;--highlight:#ffe98a}\n", p.getPoolClass(pool), chart.GetCSSColor(p.Styles[pool]))
+		fmt.Fprintf(&out, ".%[1]s{--colour:%[2]s}body:has(#%[1]s:checked) .%[1]s{--opacity:1;--weight:700;--highlight:#ffe98a}\n", p.getPoolClass(pool.Name), chart.GetCSSColor(p.Styles[pool.Name]))
 	}
 	return template.CSS(out.String())
 }
 
-// getPoolClass returns the CSS class of a pool, which is also the ID of its radio button, or "" if it has none.
-// In the findings of check, a pool's name can be followed by options.
+// getPoolClass returns the CSS class of a pool, which is also the ID of its checkbox, or "" if it has none.
 func (p page) getPoolClass(name string) string {
-	withoutOptions, _, _ := strings.Cut(name, " ")
-	for _, pool := range []string{name, withoutOptions} {
-		if _, found := slices.BinarySearch(p.Pools, pool); found {
-			return chart.GetCSSClass(p.Styles[pool])
-		}
+	if pool, found := p.findPool(name); found {
+		return chart.GetCSSClass(p.Styles[pool.Name])
 	}
 	return ""
+}
+
+// formatPoolLabel returns a pool's name as the label of its checkbox.
+func (p page) formatPoolLabel(name string) template.HTML {
+	text := template.HTMLEscapeString(name)
+	pool, found := p.findPool(name)
+	if pool.IsLibrary() {
+		text += " <small>lib</small>"
+	}
+	if found {
+		text = fmt.Sprintf("<label for=%q>%s</label>", p.getPoolClass(name), text)
+	}
+	return template.HTML(text)
 }
 
 // formatHTMLTable returns table in a region that scrolls by keyboard, with the accessible name label.
@@ -85,8 +102,8 @@ func (p page) formatHTMLTable(table Table, label string) template.HTML {
 		fmt.Fprintf(&out, "\n<tr class=%q>", poolClass)
 		for i, cell := range row {
 			text := template.HTMLEscapeString(cell)
-			if i == poolColumn && poolClass != "" {
-				text = fmt.Sprintf("<label for=%q>%s</label>", poolClass, text)
+			if i == poolColumn {
+				text = string(p.formatPoolLabel(cell))
 			}
 			if i == max(poolColumn, 0) {
 				out.WriteString("<th scope=row class=name>" + text)

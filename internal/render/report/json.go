@@ -14,22 +14,21 @@ import (
 // A missing value is nil.
 type resultRecord struct {
 	schema.Case
-	Commit    string             `json:"commit"`
-	RoundTrip int64              `json:"round_trip_ns"`
-	Cores     string             `json:"cores,omitempty"`
-	Status    schema.Status      `json:"status"`
-	Samples   int                `json:"samples"`
-	Done      int64              `json:"done"`
-	HoldsRate *bool              `json:"holds_rate,omitempty"`
-	Memory    int64              `json:"memory_bytes"`
-	Standing  stats.Standing     `json:"standing,omitempty"`
-	RankedBy  string             `json:"ranked_by"`
-	Ratio     *float64           `json:"ratio"`
-	RatioLow  *float64           `json:"ratio_low"`
-	RatioHigh *float64           `json:"ratio_high"`
-	Medians   map[string]float64 `json:"medians,omitempty"` // by unit
-	Detail    string             `json:"detail,omitempty"`
-	Note      string             `json:"note,omitempty"`
+	Commit    string         `json:"commit"`
+	RoundTrip int64          `json:"round_trip_ns"`
+	Cores     string         `json:"cores,omitempty"`
+	Status    schema.Status  `json:"status"`
+	Samples   int            `json:"samples"`
+	Done      int64          `json:"done"`
+	HoldsRate *bool          `json:"holds_rate,omitempty"`
+	Memory    int64          `json:"memory_bytes"`
+	Standing  stats.Standing `json:"standing,omitempty"`
+	RankedBy  string         `json:"ranked_by"`
+	Value     *float64       `json:"value"` // in that unit, as tables show it
+	ratioRecord
+	Medians map[string]float64 `json:"medians,omitempty"` // by unit
+	Detail  string             `json:"detail,omitempty"`
+	Note    string             `json:"note,omitempty"`
 }
 
 // WriteJSON writes an object for each pool, scenario and state of the machine. Each sample is in exactly one.
@@ -61,7 +60,7 @@ func newResultRecord(run schema.Run, board ranking.Board, row ranking.Row) resul
 	if !row.IsFinished() {
 		return out
 	}
-	out.Memory = int64(row.GetMedian(schema.Memory))
+	out.Memory, out.Value = int64(row.GetMedian(schema.Memory)), new(schema.RoundMetric(row.Score))
 	if typical.Latency != nil {
 		out.HoldsRate = new(!row.FellBehind)
 	}
@@ -71,11 +70,23 @@ func newResultRecord(run schema.Run, board ranking.Board, row ranking.Row) resul
 			out.Medians[metric.Unit] = schema.RoundMetric(row.GetMedian(metric))
 		}
 	}
-	if ratio := row.GetRatio(); row.HasRatio() {
-		out.Ratio = new(schema.RoundMetric(ratio.Center))
-		if ratio.IsBounded() {
-			out.RatioLow, out.RatioHigh = new(schema.RoundMetric(ratio.Low)), new(schema.RoundMetric(ratio.High))
-		}
+	if row.HasRatio() {
+		out.ratioRecord = newRatioRecord(row.GetRatio())
 	}
 	return out
+}
+
+// A ratioRecord is a ratio and its confidence interval. A missing or infinite value is nil.
+type ratioRecord struct {
+	Ratio     *float64 `json:"ratio"`
+	RatioLow  *float64 `json:"ratio_low"`
+	RatioHigh *float64 `json:"ratio_high"`
+}
+
+func newRatioRecord(ratio stats.Interval) ratioRecord {
+	record := ratioRecord{Ratio: new(schema.RoundMetric(ratio.Center))}
+	if ratio.IsBounded() {
+		record.RatioLow, record.RatioHigh = new(schema.RoundMetric(ratio.Low)), new(schema.RoundMetric(ratio.High))
+	}
+	return record
 }

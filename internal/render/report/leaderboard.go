@@ -16,10 +16,10 @@ import (
 	"github.com/poolbench/poolbench/internal/units"
 )
 
-const standingsLegend = "A ratio compares a pool with the leader in the same rounds, so it can differ from the ratio of their medians. Its confidence interval is at least 95%, " +
-	"and the other figures are medians. A pool is tied if it is shown to be within 5% of the leader, behind if it is shown to be slower, and " +
-	"otherwise undecided. Memory is the peak above what the process held at the start. " +
-	"A note gives the options that the benchmark sets, and the limits that the pool cannot enforce."
+const standingsLegend = "A ratio compares a pool with the leader in the same rounds, and its confidence interval is at least 95%. " +
+	"A pool's result is the leader's median scaled by that ratio, and its CPU time is scaled alike. The other figures are medians. " +
+	"A pool is tied if it is shown to be within 5% of the leader, behind if it is shown to be slower, and otherwise undecided. " +
+	"Memory is the peak above what the process held at the start. " + noteLegend
 
 // FormatLeaderboard formats the results of run for a terminal.
 func FormatLeaderboard(run schema.Run) string {
@@ -162,40 +162,18 @@ func NewStandingsTable(board ranking.Board) Table {
 			cells[0], cells[4] = "finished", formatTotalTime(row.Samples[0].Wall)
 		}
 		for _, metric := range board.Secondary {
-			cells = append(cells, units.FormatMetric(metric, row.GetMedian(metric)))
+			cells = append(cells, units.FormatMetric(metric, row.GetEstimate(metric)))
 		}
 		table.Rows = append(table.Rows, append(cells, note))
 	}
 	return table
 }
 
-// FormatRatio formats a ratio, such as "1.25x".
-func FormatRatio(ratio float64) string { return formatRatioDigits(ratio) + "x" }
-
-func formatRatioDigits(ratio float64) string {
-	switch {
-	case ratio >= 100:
-		return FormatWholeNumber(ratio)
-	case ratio >= 10:
-		return strconv.FormatFloat(ratio, 'f', 1, 64)
-	case ratio > 1e-4 && ratio < 0.01:
-		return strconv.FormatFloat(ratio, 'g', 2, 64)
-	}
-	return strconv.FormatFloat(ratio, 'f', 2, 64)
-}
-
-// formatInterval formats the confidence interval of a ratio, or returns "?" if it is too wide to be informative.
-func formatInterval(ratio stats.Interval) string {
-	const maxSpread = 1e4 // the upper bound over the lower bound
-	if !ratio.IsBounded() || !ratio.IsAtMost(maxSpread*ratio.Low) {
-		return "?"
-	}
-	return formatRatioDigits(ratio.Low) + "–" + formatRatioDigits(ratio.High)
-}
-
-// FormatRatioWithInterval formats a ratio and its confidence interval, such as "1.25x (1.20–1.31)".
-func FormatRatioWithInterval(ratio stats.Interval) string {
-	return FormatRatio(ratio.Center) + " (" + formatInterval(ratio) + ")"
+// showsTotalTime reports whether each pool of board ran a fixed number of tasks once. One sample
+// decides no standing, so the result is whether each pool finished, and in what total time.
+func showsTotalTime(board ranking.Board) bool {
+	return board.RankedBy.Unit == schema.Time.Unit && board.Duration == 0 &&
+		!slices.ContainsFunc(board.Rows, func(row ranking.Row) bool { return len(row.Samples) > 1 })
 }
 
 // describeOtherState describes how the results differ in the machine's other state, if there is one.
@@ -204,8 +182,8 @@ func describeOtherState(board ranking.Board) []string {
 		return nil
 	}
 	text := "With the " + describeState(*board.Other)
-	if _, found := board.Other.FindLeader(); found {
-		text += ", " + describeLeader(*board.Other)
+	if leader, found := board.Other.FindLeader(); found {
+		text += fmt.Sprintf(", %s has the best estimate, %s (%s)", leader.Name, FormatScore(*board.Other, leader), board.Other.GetOutcome(leader))
 	}
 	var differing []string
 	reference, _ := board.FindReference()
@@ -241,27 +219,21 @@ func hasFailed(row ranking.Row) bool {
 	return !row.IsFinished() && row.GetTypicalSample().Status != schema.Unsupported
 }
 
-func getPoolNames(rows []ranking.Row) (names []string) {
-	for _, row := range rows {
-		names = append(names, row.Name)
-	}
-	return names
-}
+func getPoolName(row ranking.Row) string { return row.Name }
 
 // describeExclusions lists the pools that fell behind the arrival rate or do not support the scenario.
 func describeExclusions(board ranking.Board) (lines []string) {
 	var unsupported []ranking.Row
 	for _, row := range board.Rows {
 		if row.FellBehind {
-			rate := row.GetMedian(schema.Metric{Value: func(s schema.Sample) float64 { return s.Latency.Rate }})
-			lines = append(lines, fmt.Sprintf("%s: cannot hold the rate; it started %s tasks/s, so its waits grow with the run", row.Name, units.FormatNumber(rate)))
+			lines = append(lines, fmt.Sprintf("%s: cannot hold the rate; it finished %s tasks/s, so its waits grow with the run", row.Name, units.FormatNumber(row.GetThroughput())))
 		} else if row.GetTypicalSample().Status == schema.Unsupported {
 			unsupported = append(unsupported, row)
 		}
 	}
 	getReason := func(row ranking.Row) string { return row.GetTypicalSample().Detail }
 	for _, rows := range schema.GroupBy(unsupported, getReason) {
-		lines = append(lines, strings.Join(getPoolNames(rows), ", ")+": "+getReason(rows[0]))
+		lines = append(lines, strings.Join(listDistinct(rows, getPoolName), ", ")+": "+getReason(rows[0]))
 	}
 	return lines
 }

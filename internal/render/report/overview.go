@@ -9,32 +9,35 @@ import (
 	"github.com/poolbench/poolbench/internal/analysis/ranking"
 	"github.com/poolbench/poolbench/internal/schema"
 	"github.com/poolbench/poolbench/internal/stats"
-	"github.com/poolbench/poolbench/internal/units"
 )
 
-const overviewLegend = "Each cell is a pool's ratio to the leader of its row, in the metric that the row names: 2 is twice the time, or half the goodput. " +
-	"★ is the leader, = is tied with it, and ? is undecided. A ratio in brackets is not ranked: it is of a baseline, a pool with no worker limit or a pool with no rival. " +
-	"✕ means that the pool did not finish, could not hold the arrival rate or finished no task on time, and any number after it is its goodput. " +
-	"– means that the pool does not support the scenario, and an empty cell that it was not run."
+const overviewLegend = "Each cell is a pool's ratio to the leader of its row: 2 is twice the time, or half the goodput. " +
+	"★ is ahead of every other ranked pool, ☆ is ahead of every other library (lib), = is tied for the lead, and ? is undecided. " +
+	"A ratio in brackets is not ranked: it is of code with no pool, a pool with no worker limit or a pool with no rival. " +
+	"✕ did not finish, ↓ could not hold the arrival rate, and 0/s finished no task on time in most samples. " +
+	"– does not support the scenario, and an empty cell was not run. The summary does not count that for code with no pool, or for a library that runs only loops."
+
+// The marks in an overview's cells.
+const markLeader, markLibrary, markFailed, markFellBehind, markNoGoodput = "★", "☆", "✕", "↓", "0/s"
 
 // An overview is a matrix of every pool's ratio in every scenario.
 type overview struct {
-	Common    string // the phrases that all scenario names share, which the row titles omit
-	Pools     []string
-	IsLibrary map[string]bool
-	Rows      []overviewRow
+	Common string // the phrases that all scenario names share, which the row titles omit
+	Pools  []string
+	Rows   []overviewRow
 }
 
 type overviewRow struct {
 	Title, Anchor string
-	Metric        string // what the ratios compare, with the reference's score
+	Result        string // of the pool that the ratios are relative to
 	Cells         []overviewCell
+	board         ranking.Board
 }
 
 type overviewCell struct {
-	Text    string
-	Class   string // a CSS class
-	Tooltip string
+	Text, Class, Tooltip  string
+	row                   ranking.Row // empty if the pool was not run
+	isOmitted, isShortest bool        // it could have run and did not; its one sample took the least time
 }
 
 // sortPoolsByRank returns the pools of boards by median rank. An unranked pool counts as worse than any ranked one.
@@ -55,24 +58,32 @@ func sortPoolsByRank(boards []ranking.Board) (pools []string) {
 	return pools
 }
 
-func newOverview(boards []ranking.Board, getAnchor func(i int) string) overview {
+func newOverview(header schema.Header, boards []ranking.Board, runAnchor string) overview {
 	common, titles := splitScenarioNames(boards)
-	matrix := overview{Common: common, Pools: sortPoolsByRank(boards), IsLibrary: map[string]bool{}}
+	matrix := overview{Common: common, Pools: sortPoolsByRank(boards)}
 	for i, board := range boards {
-		row := overviewRow{Title: titles[i], Anchor: getAnchor(i), Metric: board.RankedBy.Title}
+		row := overviewRow{Title: titles[i], Anchor: formatAnchor(runAnchor, i), board: board}
 		reference, found := board.FindReference()
 		if found && !board.HasRival(reference) && board.Rows[0].HasRatio() && board.Rows[0].Name != reference.Name {
-			// A ratio of 1 to itself would say nothing of a pool that has no rival.
-			reference = board.Rows[0]
-			row.Metric = reference.Name + "'s " + row.Metric
+			reference = board.Rows[0] // a ratio of 1 to itself would say nothing of a pool that has no rival
+			row.Result = reference.Name + ": "
 		}
-		if found {
-			row.Metric += " " + units.FormatMetric(board.RankedBy, reference.Score)
+		if found && !showsTotalTime(board) {
+			row.Result += formatResult(board, reference)
 		}
+		leadingLibrary := board.FindLeadingLibrary()
 		for _, pool := range matrix.Pools {
 			var cell overviewCell
-			if poolRow, found := board.FindRow(pool); found {
-				cell, matrix.IsLibrary[pool] = newOverviewCell(board, poolRow, reference), poolRow.Module != ""
+			if cell.row, found = board.FindRow(pool); found {
+				cell.Text, cell.Class, cell.Tooltip = formatOverviewCell(board, cell.row, reference)
+			}
+			cell.isOmitted = !found && couldRun(header.FindPool(pool), board)
+			cell.isShortest = showsTotalTime(board) && board.Rows[0].Name == pool && cell.row.IsFinished()
+			if cell.row.FellBehind {
+				cell.Text, cell.Class = cell.Text+markFellBehind, "failed"
+			}
+			if pool == leadingLibrary {
+				cell.Text += markLibrary
 			}
 			row.Cells = append(row.Cells, cell)
 		}
@@ -81,32 +92,39 @@ func newOverview(boards []ranking.Board, getAnchor func(i int) string) overview 
 	return matrix
 }
 
-func newOverviewCell(board ranking.Board, row, reference ranking.Row) overviewCell {
-	failure := getFailureReason(row)
-	switch {
-	case failure != "" && row.IsFinished() && !row.IsDivergent():
-		return overviewCell{"✕ " + units.FormatMetric(board.RankedBy, row.Score), "failed", failure}
-	case failure != "":
-		return overviewCell{"✕", "failed", failure}
+func formatAnchor(runAnchor string, scenarioIndex int) string {
+	return fmt.Sprint(runAnchor, "-", scenarioIndex+1)
+}
+
+func formatOverviewCell(board ranking.Board, row, reference ranking.Row) (text, class, tooltip string) {
+	logRatio, _ := board.Compare(row, reference)
+	ratio, interval := formatRatioDigits(logRatio.Exp().Center), formatInterval(logRatio.Exp())
+	switch standing := board.GetOutcome(row); {
+	case hasFailed(row):
+		return markFailed, "failed", string(row.GetTypicalSample().Status)
 	case !row.IsFinished():
-		return overviewCell{Text: "–", Tooltip: string(schema.Unsupported)}
+		return "–", "", string(schema.Unsupported)
+	case row.IsDivergent() && board.RankedBy.HigherIsBetter:
+		return markNoGoodput, "failed", "no task on time"
+	case row.IsDivergent():
+		return "", "failed", "its waits grow with the run"
+	case showsTotalTime(board):
+		return formatTotalTime(row.Samples[0].Wall), "", "one sample"
 	case row.PairCount == 0:
-		return overviewCell{"?", "open", "no round with the leader in this state"}
-	case row.Standing == "" || !board.HasRival(row):
-		logRatio, _ := board.Compare(row, reference)
-		return overviewCell{Text: "(" + formatRatioDigits(logRatio.Exp().Center) + ")", Tooltip: "not ranked, " + formatInterval(logRatio.Exp())}
+		return "?", "open", "no round with the leader in this state"
+	case standing == "" || !board.HasRival(row):
+		if row.Name != reference.Name && !logRatio.IsAbove(0) && !logRatio.IsBelow(0) {
+			ratio += "?"
+		}
+		return "(" + ratio + ")", "", "not ranked, " + interval
+	case standing == stats.Leads:
+		return markLeader, "s0", "leads"
+	case standing == stats.Tied:
+		return "=" + ratio, "s0", "tied, " + interval
+	case standing == stats.Undecided:
+		return ratio + "?", "open", "undecided, " + interval
 	}
-	ratio, tooltip := row.GetRatio().Center, fmt.Sprintf("%s, %s", row.Standing, formatInterval(row.GetRatio()))
-	switch row.Standing {
-	case stats.Leads:
-		return overviewCell{"★", "s0", string(row.Standing)}
-	case stats.Tied:
-		return overviewCell{"=" + formatRatioDigits(ratio), "s0", tooltip}
-	case stats.Undecided:
-		return overviewCell{formatRatioDigits(ratio) + "?", "open", tooltip}
-	default:
-		return overviewCell{formatRatioDigits(ratio), getRatioClass(ratio), tooltip}
-	}
+	return ratio, getRatioClass(row.GetRatio().Center), "behind, " + interval
 }
 
 // ratioClassLimits are the upper ratio limits of the CSS classes s1 to s4. A higher ratio has s5.
@@ -123,14 +141,14 @@ func (overview) GetColourKey() []overviewCell {
 	for _, step := range ratioClassLimits {
 		key = append(key, overviewCell{Text: fmt.Sprintf("up to %gx", step), Class: getRatioClass(step)})
 	}
-	return append(key, overviewCell{Text: fmt.Sprintf("over %gx", slices.Max(ratioClassLimits)), Class: getRatioClass(math.Inf(1))}, overviewCell{Text: string(stats.Undecided), Class: "open"}, overviewCell{Text: "✕", Class: "failed"})
+	return append(key, overviewCell{Text: fmt.Sprintf("over %gx", slices.Max(ratioClassLimits)), Class: getRatioClass(math.Inf(1))}, overviewCell{Text: string(stats.Undecided), Class: "open"}, overviewCell{Text: "failed", Class: "failed"})
 }
 
 func (o overview) toTable() Table {
 	table := Table{Columns: []Column{{Title: cmp.Or(o.Common, "scenario")}, {Title: "leader's result"}}}
 	table.AddNumericColumns(o.Pools...)
 	for _, row := range o.Rows {
-		cells := []string{row.Title, row.Metric}
+		cells := []string{row.Title, row.Result}
 		for _, cell := range row.Cells {
 			cells = append(cells, cell.Text)
 		}

@@ -25,13 +25,13 @@ func newPolicyRun() schema.Run {
 
 func TestOverviewMarksEveryPoolThatFellBehind(t *testing.T) {
 	_, _, markdown := writeReports(t, newPolicyRun())
-	assertContains(t, markdown, "| block when full | goodput 50/s | ✕ 50/s | ✕ |")
+	assertContains(t, markdown, "| block when full | 50/s on time | (1.00)↓ | 0/s↓ |", "(0/s): b in 1.", "(↓): a and b in 1.")
 }
 
 func TestPoliciesAreSideBySide(t *testing.T) {
 	_, _, markdown := writeReports(t, newPolicyRun())
-	assertContains(t, markdown, "| pool | goodput, block | goodput, reject |", "| a | 50/s | 990/s |",
-		"rejecting is better than blocking. When 3,000 tasks arrive a second, the best pool that rejects the excess finishes 990 a second on time, and the best that blocks finishes 50.")
+	assertContains(t, markdown, "| goodput, block | goodput, reject | rejected |", "| a | reject | 50/s | 990/s | 0% |",
+		"3k tasks arrive a second, and the capacity is 80.1M/s. The goodput is 0/s to 50/s when the pools block. It is 990/s when they reject")
 }
 
 func TestOverviewComparesPoolWithNoRivalToTheBaseline(t *testing.T) {
@@ -41,12 +41,12 @@ func TestOverviewComparesPoolWithNoRivalToTheBaseline(t *testing.T) {
 		addSamples(&run, schema.Scenario{Workload: workload, Tasks: 1000}, "unbounded", 5_000_000, schema.OK)
 	}
 	_, _, markdown := writeReports(t, run)
-	assertContains(t, markdown, "| fib:20 | recursion's time/task 10 µs | (500) | (1.00) |")
+	assertContains(t, markdown, "| fib:20 | recursion: 10 µs a task | (500) | (1.00) |")
 }
 
 func TestOverviewNamesEachRowsMetric(t *testing.T) {
 	_, _, markdown := writeReports(t, newExampleRun())
-	assertContains(t, markdown, "| 2 workers | time/task ", "| 8 workers, 100/s | p99 wait ")
+	assertContains(t, markdown, "| 2 workers | 102 ns a task |", "| 8 workers, 100/s | 202 ns at p99 |")
 }
 
 func TestLoadChartsIgnoreTheWarmUpCount(t *testing.T) {

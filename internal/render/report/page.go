@@ -1,8 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,70 +16,92 @@ import (
 )
 
 // Limits per run on the size of a report. Standings tables are never omitted.
-const maxDetailedScenarios, maxOverviewRows, maxScalingCharts, maxTimelines = 32, 200, 12, 4
+const maxDetailedScenarios, maxOverviewRows, maxScalingCharts, maxTimelines = 32, 200, 8, 4
 
 // A page is the content of a report, which is rendered as both HTML and Markdown.
 type page struct {
-	Runs        []section
-	Pools       []string // that any run has
-	MemoryCosts Table
-	Behaviour   []Table
-	Hazards     []string
-	Styles      Styles
+	Links                  []link // to the index and to the reports beside this one
+	Runs                   []section
+	Pools                  []schema.PoolInfo // that any run has
+	MemoryCosts, Behaviour []titledTable
+	Hazards                []string
+	Styles                 Styles
 }
+
+type link struct{ Text, URL string }
 
 // A section is the part of a page that shows one run.
 type section struct {
-	Answer
-	Anchor                  string
-	Notes                   []string
-	Overview                *overview // nil for a single scenario
-	Pools, Workloads, Terms Table
+	Title, Question, Anchor string
 	Grains                  []grainView
 	Policies                []titledTable
 	Loads                   []chartGroup
+	Summary                 []string
+	Overview                overview
+	Workloads               string // defines those of the overview
+	Notes                   []string
 	Scenarios               []scenarioView
 	Curves, Timelines       []chartGroup
 	OmitsCharts             bool // some charts exceeded the limits above
+	Pools, Terms            Table
 	Metadata                [][2]string
 }
 
 type scenarioView struct {
-	Title, Anchor         string
-	States                []titledTable // the standings in each state of the machine, with no title if it had one
-	Plot                  chart.DotPlot
-	Failures, Diagnostics Table
-	Notes                 []string
+	Title, Anchor, Workloads string
+	States                   []titledTable // the standings in each state of the machine, with no title if it had one
+	Plot                     chart.DotPlot
+	Failures                 titledTable
+	Diagnostics              Table
+	Notes                    []string
 }
 
 type grainView struct {
-	Title string
-	Table Table
+	titledTable
 	Chart chart.Chart
 }
 
 type titledTable struct {
-	Title string
-	Table Table
+	Title, Summary string
+	Table          Table
 }
 
-func newPage(runs []schema.Run, probes []schema.Finding) page {
-	costs, behaviour := partitionFindings(probes)
-	content := page{Styles: Styles{}, Behaviour: newProbeTables(behaviour, 7), Hazards: DescribeHazards(probes)}
-	if costs != nil {
-		content.MemoryCosts = newProbeTables(costs, len(costs))[0]
-	}
-	isSampled := map[string]bool{}
+func newPage(runs []schema.Run, probes []schema.Finding, links []link) page {
+	content := page{Links: links, Styles: Styles{}, Pools: listSampledPools(runs)}
+	var declaredPools []schema.PoolInfo
 	for i, run := range runs {
-		content.Styles.AddPools(run.Pools)
-		for _, sample := range run.Samples {
-			isSampled[sample.Pool] = true
-			content.Styles.assignStyle(sample.Pool)
-		}
-		content.Runs = append(content.Runs, content.Styles.newSection(run, fmt.Sprint("run", i+1)))
+		declaredPools = append(declaredPools, run.Pools...)
+		content.Styles.AddPools(slices.Concat(run.Pools, content.Pools))
+		content.Runs = append(content.Runs, content.Styles.newSection(run, formatRunAnchor(i)))
 	}
-	content.Pools = slices.Sorted(maps.Keys(isSampled))
+	probes = markDefaults(probes, declaredPools)
+	costs, behaviour := partitionFindings(probes)
+	content.MemoryCosts, content.Behaviour, content.Hazards = newProbeTables(costs, 7), newProbeTables(behaviour, 7), DescribeHazards(probes)
 	return content
+}
+
+func formatRunAnchor(runIndex int) string { return fmt.Sprint("run", runIndex+1) }
+
+// listSampledPools returns the pools that have a sample in any run, sorted by name.
+func listSampledPools(runs []schema.Run) []schema.PoolInfo {
+	byName := map[string]schema.PoolInfo{}
+	for _, run := range runs {
+		for _, sample := range run.Samples {
+			byName[sample.Pool] = run.FindPool(sample.Pool)
+		}
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b schema.PoolInfo) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// findPool returns the pool that a table's cell names. In the findings of check, options can follow the name.
+func (p page) findPool(cell string) (_ schema.PoolInfo, found bool) {
+	withoutOptions, _, _ := strings.Cut(cell, " ")
+	for _, name := range []string{cell, withoutOptions} {
+		if i := slices.IndexFunc(p.Pools, func(pool schema.PoolInfo) bool { return pool.Name == name }); i >= 0 {
+			return p.Pools[i], true
+		}
+	}
+	return schema.PoolInfo{}, false
 }
 
 // GetTitle returns the title of the document. It begins with the marker of a generated report.
@@ -88,68 +112,82 @@ func (p page) GetTitle() string {
 	return "poolbench report"
 }
 
+// GetDisclosure says which pool is this project's, if the page has it.
+func (p page) GetDisclosure() string { return formatDisclosure(p.Pools) }
+
+func formatDisclosure(pools []schema.PoolInfo) string {
+	if !slices.ContainsFunc(pools, func(pool schema.PoolInfo) bool { return pool.Name == ProjectPool }) {
+		return ""
+	}
+	return ProjectPool + " is this project's own entry. The notes beside each result say where the pools' options and limits differ."
+}
+
+// ProjectPool is the name of the pool that this project implements.
+const ProjectPool = "stealing"
+
+func getRunTitle(header schema.Header) string {
+	if header.Title == "" && header.Suite != "" {
+		return "Results of " + filepath.Base(header.Suite)
+	}
+	return cmp.Or(header.Title, "Goroutine pools compared")
+}
+
 func (s Styles) newSection(run schema.Run, anchor string) section {
 	boards := ranking.RankRun(run)
 	result := section{
-		Answer: s.NewAnswer(run, boards), Anchor: anchor, Metadata: listMetadata(run, boards), Notes: listRunNotes(run),
-		Pools: newPoolTable(run.Header, boards), Workloads: newWorkloadTable(run.Header, boards), Terms: newTermTable(boards),
+		Title: getRunTitle(run.Header), Question: run.Question, Anchor: anchor, Metadata: listMetadata(run, boards), Notes: listRunNotes(run),
+		Pools: newPoolTable(run.Header, boards), Workloads: defineWorkloads(run.Header, boards...), Terms: newTermTable(boards),
 	}
 	if !run.IsFinished() {
-		result.Findings = append([]string{describeRun(run)}, result.Findings...)
+		result.Summary = append(result.Summary, describeRun(run))
 	}
-	getAnchor := func(i int) string { return fmt.Sprint(anchor, "-", i+1) }
-	if len(boards) > 1 && !allShowTotalTime(boards) {
-		result.Overview = new(newOverview(boards[:min(len(boards), maxOverviewRows)], getAnchor))
+	if len(boards) > maxOverviewRows {
+		result.Summary = append(result.Summary, fmt.Sprintf("This summary and its table have the first %d of %d scenarios.", maxOverviewRows, len(boards)))
+	}
+	if len(boards) > 0 {
+		result.Overview = newOverview(run.Header, boards[:min(len(boards), maxOverviewRows)], anchor)
+		result.Summary = removeEmpty(slices.Concat(result.Summary, result.Overview.summarize(), []string{describeOmittedPools(run.Header, boards, "This run leaves out")})...)
 	}
 	for _, grain := range ranking.FindGrains(boards) {
-		result.Grains = append(result.Grains, grainView{FormatGrainTitle(grain), NewGrainTable(grain), s.NewGrainChart(grain)})
+		result.Grains = append(result.Grains, grainView{titledTable{FormatGrainTitle(grain), describeGrain(grain), NewGrainTable(grain)}, s.NewGrainChart(grain)})
 	}
-	pairs := findPolicyPairs(boards)
+	pairs := ranking.FindPolicyPairs(boards)
 	for _, pair := range pairs[:min(len(pairs), maxDetailedScenarios)] {
-		result.Policies = append(result.Policies, titledTable{pair.describe(boards), pair.newTable()})
+		result.Policies = append(result.Policies, newPolicySection(pair, boards))
 	}
 	for i, board := range boards {
 		view := newScenarioView(run.Header, board)
 		if i < maxOverviewRows {
-			view.Anchor = getAnchor(i)
+			view.Anchor, view.Workloads = formatAnchor(anchor, i), defineWorkloads(run.Header, board)
 		}
 		if i < maxDetailedScenarios {
-			view.Plot, view.Diagnostics = s.newScenarioPlot(board), newDiagnosticsTable(board)
+			view.Plot, view.Diagnostics = s.newScenarioRatioPlot(board), newDiagnosticsTable(board)
 		}
 		result.Scenarios = append(result.Scenarios, view)
 	}
-	loads, sweeps, timelines := s.newLoadChartGroups(boards), findScalingSweeps(boards), s.newTimelineChartGroups(boards)
+	loads, sweeps, timelines := s.newLoadChartGroups(boards), ranking.FindScalingSweeps(boards), s.newTimelineChartGroups(boards)
 	for _, sweep := range sweeps[:min(len(sweeps), maxScalingCharts)] {
-		result.Curves = append(result.Curves, chartGroup{sweep.caption, []chart.Chart{s.newScalingChart(sweep)}})
+		result.Curves = append(result.Curves, s.newScalingChartGroup(sweep))
 	}
 	result.Loads, result.Timelines = loads[:min(len(loads), maxTimelines)], timelines[:min(len(timelines), maxTimelines)]
 	result.OmitsCharts = len(boards) > maxDetailedScenarios || len(sweeps) > maxScalingCharts || len(loads) > maxTimelines
 	return result
 }
 
-func (s Styles) newScenarioPlot(board ranking.Board) chart.DotPlot {
-	if showsTotalTime(board) {
-		return s.newTotalTimePlot(board)
-	}
-	return s.newScenarioRatioPlot(board)
-}
-
 func newScenarioView(header schema.Header, board ranking.Board) scenarioView {
-	view := scenarioView{Title: option.DescribeScenario(board.Scenario), Failures: newFailuresTable(board), Notes: slices.Concat(describeDistancePenalties(board), describeExclusions(board))}
+	view := scenarioView{
+		Title: option.DescribeScenario(board.Scenario), Failures: titledTable{Summary: describeBackpressure(board), Table: newFailuresTable(board)},
+		Notes: slices.Concat(describeDistancePenalties(board), describeExclusions(board)),
+	}
 	if omission := describeOmittedPools(header, []ranking.Board{board}, "This scenario leaves out"); omission != "" {
 		view.Notes = append(view.Notes, omission)
 	}
 	for _, state := range board.InEachState() {
 		if table := NewStandingsTable(state); len(table.Rows) > 0 {
-			view.States = append(view.States, titledTable{describeState(state), table})
+			view.States = append(view.States, titledTable{Title: describeState(state), Table: table})
 		}
 	}
 	return view
-}
-
-// HasStandings reports whether any scenario has standings.
-func (s section) HasStandings() bool {
-	return slices.ContainsFunc(s.Scenarios, func(v scenarioView) bool { return v.States != nil })
 }
 
 // describeSamples counts the samples of run, and those that no table has.
@@ -197,5 +235,3 @@ func listMetadata(run schema.Run, boards []ranking.Board) [][2]string {
 		{"Command", units.QuoteCommand(slices.Concat(run.RuntimeEnv, run.Command))},
 	}
 }
-
-var disclosure = ProjectPool + " is this project's own entry. It runs through the same interface, on the same terms, as every other pool."

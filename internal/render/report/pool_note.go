@@ -8,45 +8,39 @@ import (
 	"github.com/poolbench/poolbench/internal/schema"
 )
 
-// formatPoolNote returns the scenario's limits that a pool does not enforce, and the options that its adapter sets.
+// formatPoolNote returns the scenario's limits that a pool does not enforce, and what its adapter calls or sets.
 func formatPoolNote(row ranking.Row) string {
 	sample := row.Samples[0]
 	switch {
-	case sample.IsTree && row.Forks != "", sample.Feed == schema.LoopFeed && row.Loops != "":
-		return getPoolOptions(row)
-	case sample.Feed == schema.LoopFeed:
-		return joinNotes("Submit for each index", row.Caveat, getPoolOptions(row))
-	case sample.MaxWait > 0 && !row.HasMaxWait:
-		return joinNotes(row.Caveat, "no max wait", getPoolOptions(row))
-	}
-	return joinNotes(row.Caveat, getPoolOptions(row))
-}
-
-// getPoolOptions returns what the pool's adapter calls or sets in row's scenario.
-func getPoolOptions(row ranking.Row) string {
-	sample, options := row.Samples[0], row.Options
-	switch {
 	case sample.IsTree && row.Forks != "":
 		return row.Forks
-	case sample.Feed == schema.LoopFeed:
-		return cmp.Or(row.Loops, options)
-	case sample.AllowBatching:
+	case sample.Feed == schema.LoopFeed && row.Loops != "":
+		return row.Loops
+	}
+	var notes []string
+	if sample.Feed == schema.LoopFeed {
+		notes = append(notes, "Submit for each index")
+	}
+	if notes = append(notes, row.Caveat); row.Caveat == schema.UnboundedQueue && !sample.IsPaced() {
+		notes = append(notes, "no steady state")
+	}
+	if sample.MaxWait > 0 && !row.HasMaxWait {
+		notes = append(notes, "no max wait")
+	}
+	if row.HasTooFewTasks() {
+		notes = append(notes, "fewer tasks than workers")
+	}
+	options := row.Options
+	switch {
+	case sample.AllowBatching && sample.Feed == "":
 		options = cmp.Or(row.Batches, options)
+	case sample.RejectsRequests() && row.Requests != "":
+		options += ", " + row.Requests
+	case sample.OnFull == schema.Reject:
+		options += ", " + row.Rejects
 	}
-	if sample.OnFull == schema.Reject {
-		return strings.Trim(options+", "+row.Rejects, ", ")
-	}
-	return options
+	return joinNotes(append(notes, strings.Trim(options, ", "))...)
 }
 
-func formatNameWithOptions(row ranking.Row) string {
-	if options := getPoolOptions(row); options != "" {
-		return row.Name + " (" + options + ")"
-	}
-	return row.Name
-}
-
-// joinNotes joins the notes that are not empty.
-func joinNotes(notes ...string) string {
-	return strings.Join(removeEmpty(notes...), "; ")
-}
+const noteLegend = "A note gives the options that the benchmark sets, and the limits that the pool cannot enforce. " +
+	"A pool with an unbounded queue has no steady state: its backlog grows, so its ratio depends on the length of a sample."

@@ -57,21 +57,20 @@ func TestStandingsAndFailures(t *testing.T) {
 	for _, row := range report.NewStandingsTable(board).Rows {
 		actual = append(actual, row[0]+" "+row[3]+" "+row[4])
 	}
-	if expected := "- 0.12x 0.10–0.15, leads 1.00x , tied 1.01x 1.00–1.02, behind 1.98x 1.95–2.00"; strings.Join(actual, ", ") != expected {
+	if expected := "- 0.121x 0.0994–0.148, leads 1.00x , tied 1.01x 1.00–1.02, behind 1.98x 1.95–2.00"; strings.Join(actual, ", ") != expected {
 		t.Errorf("standings = %q, expected %q", actual, expected)
 	}
 	const expectedFailure = "flaky: timeout in 1 of 6 samples"
 	if failures := report.DescribeFailures(board); len(failures) != 1 || !strings.HasPrefix(failures[0], expectedFailure) {
 		t.Errorf("failures = %q, expected one that starts with %q", failures, expectedFailure)
 	}
-	assertContains(t, getAnswerText(newExampleRun()),
-		"Of 3 scenarios, the lead is tied in 3.", "stealing is behind the leader in 3 scenarios. Its largest ratio is 1.99x", "flaky did not finish (timeout)", "no pool (inline) is faster than every pool in 2")
+	assertContains(t, getMarkdown(t, newExampleRun()), "Of 3 scenarios, the lead is tied in 3.", "(✕): flaky in 3.", "with no pool: inline in 3.")
 }
 
-// getAnswerText returns the sentences with which the report of run opens.
-func getAnswerText(run schema.Run) string {
-	answer := report.Styles{}.NewAnswer(run, ranking.RankRun(run))
-	return strings.Join(slices.Concat([]string{answer.Title, answer.Question}, answer.Sentences, answer.Findings, []string{answer.Omission}), " ")
+func getMarkdown(t *testing.T, run schema.Run) string {
+	t.Helper()
+	_, _, markdown := writeReports(t, run)
+	return markdown
 }
 
 func assertContains(t *testing.T, actual string, substrings ...string) {

@@ -32,6 +32,9 @@ const wrapRemaining = -1
 
 const columnGap = "  "
 
+// lineSeparator starts a new line in a cell on a terminal. A newline would be replaced, as all control characters are.
+const lineSeparator = "\u2028"
+
 // AddNumericColumns appends a right-aligned column for each title.
 func (t *Table) AddNumericColumns(titles ...string) {
 	for _, title := range titles {
@@ -83,7 +86,7 @@ func (t Table) FormatText() string {
 	for _, cells := range t.Rows {
 		row := make(table.Row, len(cells))
 		for i, cell := range cells {
-			row[i] = units.ReplaceControls(cell)
+			row[i] = strings.ReplaceAll(units.ReplaceControls(cell), lineSeparator, "\n")
 		}
 		writer.AppendRow(row)
 	}

@@ -2,6 +2,8 @@ package report
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/poolbench/poolbench/internal/analysis/ranking"
 	"github.com/poolbench/poolbench/internal/schema"
@@ -51,4 +53,29 @@ func newFailuresTable(board ranking.Board) Table {
 		}
 	}
 	return table
+}
+
+// describeBackpressure explains the memory in a table of failures: a pool either blocks its submitter or accepts every task.
+func describeBackpressure(board ranking.Board) (text string) {
+	stopped := slices.DeleteFunc(slices.Clone(board.Rows), func(row ranking.Row) bool {
+		return row.Baseline || !row.GetTypicalSample().HitLimit()
+	})
+	if first := board.Rows[0].Samples[0]; len(stopped) < 2 || first.IsPaced() || first.IsTree || first.Feed != "" {
+		return ""
+	}
+	acceptsAll := func(row ranking.Row) bool {
+		return row.Caveat == schema.NoWorkerLimit || row.Caveat == schema.UnboundedQueue
+	}
+	for _, rows := range schema.GroupBy(stopped, acceptsAll) {
+		var memory []float64
+		for _, row := range rows {
+			memory = append(memory, float64(row.GetTypicalSample().Memory()))
+		}
+		reason := "That memory is bounded because the pool blocks its submitter when it is full: the remaining tasks wait in the caller, which makes no progress."
+		if acceptsAll(rows[0]) {
+			reason = "That memory grows because the pool accepts every task, and never blocks its submitter."
+		}
+		text += fmt.Sprintf("%s used %s. %s ", joinWithAnd(listDistinct(rows, getPoolName)), formatRange(schema.Memory, memory), reason)
+	}
+	return strings.TrimSpace(text)
 }

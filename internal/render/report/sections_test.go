@@ -40,12 +40,7 @@ func TestGrainSizeMatchesKnownOverhead(t *testing.T) {
 	if row := report.NewGrainTable(grains[0]).Rows[1]; row[3] != "over 510 µs" {
 		t.Errorf("efficient size of heavy = %q, expected %q", row[3], "over 510 µs")
 	}
-	assertContains(t, getAnswerText(run), "once each task takes 3 µs with light and 200 µs with heavy")
-	assertOmits(t, getAnswerText(run), "90%")
-	grains[0].Curves = []ranking.GrainCurve{light, light, heavy}
-	if size, poolCount := grains[0].FindEfficientSize(); math.Round(size/1000) != 32 || poolCount != 2 {
-		t.Errorf("efficient size = %.0f ns for %d pools, expected 32,000 ns for 2", size, poolCount)
-	}
+	assertContains(t, getMarkdown(t, run), "once each task takes 3 µs with light, and up to 200 µs with heavy.", "heavy did not show 90% efficiency")
 
 	for i := range boards {
 		boards[i].StateName = "near"
@@ -53,23 +48,6 @@ func TestGrainSizeMatchesKnownOverhead(t *testing.T) {
 	assertContains(t, report.FormatGrainTitle(ranking.FindGrains(boards)[0]), "2 cores (near)")
 	boards[1].StateName = ranking.MixedState
 	assertContains(t, report.FormatGrainTitle(ranking.FindGrains(boards)[0]), "2 cores (mixed)")
-}
-
-func TestOverloadGroupsPoolsByResource(t *testing.T) {
-	var run schema.Run
-	for i, pool := range []struct {
-		name        string
-		memory, cpu int64
-	}{{"spinning", 2 << 30, 20}, {"buffering", 1 << 30, 1}, {"blocking", 1 << 20, 0}} {
-		sample := schema.Sample{Entry: schema.Entry{Case: schema.Case{Pool: pool.name, Scenario: schema.Scenario{Workload: "sleep:1s", Tasks: 1e9}}, Order: i}}
-		sample.Status, sample.Wall, sample.User, sample.StartMemory, sample.PeakMemory = schema.Timeout, 10*time.Second, time.Duration(pool.cpu)*time.Second, 1, pool.memory
-		run.Samples = append(run.Samples, sample)
-	}
-	run.Pools = []schema.PoolInfo{{Name: "blocking", Options: "WithQueueSize"}}
-	assertContains(t, getAnswerText(run),
-		"Both memory and CPU use are high with spinning: up to 2 GiB and 200%", "Only memory use is high with buffering", "stay low with blocking (WithQueueSize)")
-	_, _, markdown := writeReports(t, run)
-	assertContains(t, markdown, "| WithQueueSize |")
 }
 
 func TestGrainSizeIgnoresWideIntervalAtSmallerSize(t *testing.T) {
@@ -100,7 +78,7 @@ func TestGoodputRanksPoolThatFellBehind(t *testing.T) {
 
 func TestLeadRequiresAllOtherPoolsBehind(t *testing.T) {
 	for otherTime, expected := range map[time.Duration]string{
-		200: "Of 2 scenarios, first is ahead of every other pool in 2.", 101: "Of 2 scenarios, the lead is tied in 2.",
+		200: "ranked pool (★): first in 2.", 101: "Of 2 scenarios, the lead is tied in 2.",
 	} {
 		run := schema.Run{Header: schema.Header{Rounds: 6}}
 		for workers := range int64(2) {
@@ -109,9 +87,9 @@ func TestLeadRequiresAllOtherPoolsBehind(t *testing.T) {
 			addSamples(&run, scenario, "other", otherTime, schema.OK)
 			addSamples(&run, scenario, "slow", 900, schema.OK)
 		}
-		assertContains(t, getAnswerText(run), expected)
+		assertContains(t, getMarkdown(t, run), expected)
 		run.Samples = slices.DeleteFunc(run.Samples, func(s schema.Sample) bool { return s.Pool == "other" && s.Round > 2 })
-		assertContains(t, getAnswerText(run), "Of 2 scenarios, the lead is undecided in 2.")
+		assertContains(t, getMarkdown(t, run), "Of 2 scenarios, the lead is undecided in 2.")
 	}
 }
 
@@ -123,7 +101,7 @@ func TestLibraryLeadsOnlyIfOtherLibrariesAreSlower(t *testing.T) {
 		addSamples(&run, scenario, "a", 200, schema.OK)
 		addSamples(&run, scenario, "b", secondTime, schema.OK)
 	}
-	assertContains(t, getAnswerText(run), "a is ahead of every other library in 1 scenario (apart).")
+	assertContains(t, getMarkdown(t, run), "other library (☆): a in 1.")
 }
 
 func TestSingleSampleReportsTotalTimes(t *testing.T) {
@@ -134,20 +112,10 @@ func TestSingleSampleReportsTotalTimes(t *testing.T) {
 	addSamples(&run, scenario, "stuck", 1, schema.OK)
 	run.Samples = slices.DeleteFunc(run.Samples, func(s schema.Sample) bool { return s.Round > 1 })
 	run.Samples[2].Status = schema.Timeout
-	assertContains(t, getAnswerText(run), "2 of 3 pools finished", "quick in 30 s and slow in 15 min 0 s", "stuck did not finish (timeout)")
+	assertContains(t, getMarkdown(t, run), "in one sample: quick in 1.", "| 30 s | 15 min 0 s | ✕ |", "(✕): stuck in 1.")
 	_, _, markdown := writeReports(t, run)
 	assertContains(t, markdown, "| finished | slow | 900 ns | 30.0x | 15 min 0 s |")
-	assertOmits(t, markdown, "leads", "| undecided")
-}
-
-func TestScalingAnswerNamesTheLargestChange(t *testing.T) {
-	run := schema.Run{Header: schema.Header{Rounds: 6}}
-	for _, workers := range []int64{1, 10, 100} {
-		scenario := schema.Scenario{Workload: "noop", Tasks: 1000, Workers: workers}
-		addSamples(&run, scenario, "constant", 2000, schema.OK)
-		addSamples(&run, scenario, "linear", time.Duration(1000*workers), schema.OK)
-	}
-	assertContains(t, getAnswerText(run), "As --workers goes from 1 to 100", "changes most with linear, from 1 µs to 100 µs", "With constant")
+	assertOmits(t, markdown, "| leads", "| undecided")
 }
 
 func TestOmissionsAreNamedWithTheirReason(t *testing.T) {
@@ -158,16 +126,59 @@ func TestOmissionsAreNamedWithTheirReason(t *testing.T) {
 	addSamples(&run, schema.Scenario{Workload: "second", Tasks: 1000}, "always", 100, schema.OK)
 	_, html, markdown := writeReports(t, run)
 	for _, text := range []string{html, markdown} {
-		assertContains(t, text, "poolbench report: A title", "A question?", "This run leaves out never. stealing", "This scenario leaves out once and never. They are slow.")
+		assertContains(t, text, "poolbench report: A title", "A question?", "This run leaves out never.", "Not run: once in 1.", "This scenario leaves out once and never. They are slow.")
 	}
 }
 
-func TestAnswerSaysWhereTheChoiceMatters(t *testing.T) {
-	run := schema.Run{Header: schema.Header{Rounds: 6}}
-	for workload, otherTime := range map[string]time.Duration{"apart": 3000, "between": 1500, "equal": 1001} {
-		scenario := schema.Scenario{Workload: workload, Tasks: 1000}
-		addSamples(&run, scenario, "a", 1000, schema.OK)
-		addSamples(&run, scenario, "b", otherTime, schema.OK)
+func TestOverloadSaysWhichPoolsBlockTheSubmitter(t *testing.T) {
+	run := schema.Run{Header: schema.Header{Pools: []schema.PoolInfo{{Name: "buffering", Caveat: schema.UnboundedQueue}}}}
+	for i, pool := range []string{"blocking", "buffering"} {
+		sample := schema.Sample{Entry: schema.Entry{Case: schema.Case{Pool: pool, Scenario: schema.Scenario{Workload: "sleep:1s", Tasks: 1e9}}, Order: i}}
+		sample.Status, sample.StartMemory, sample.PeakMemory = schema.Timeout, 1, 1<<(20+10*i)
+		run.Samples = append(run.Samples, sample)
 	}
-	assertContains(t, getAnswerText(run), "Most pools are over 2x behind the leader in 1 scenario (apart), and are tied with the leader in 1 scenario (equal).")
+	assertContains(t, getMarkdown(t, run), "blocking used 1 MiB. That memory is bounded because the pool blocks its submitter", "buffering used 1 GiB. That memory grows", "queue: unbounded; no steady state")
+}
+
+// newGrainRun returns a run in which two pools have an overhead of 3 µs, at sizes from 1 µs to 512 µs.
+func newGrainRun() schema.Run {
+	run := schema.Run{Header: schema.Header{Rounds: 6, Pools: []schema.PoolInfo{{Name: "loop", Baseline: true}}}}
+	for size := time.Duration(1000); size < 1e6; size *= 2 {
+		scenario := schema.Scenario{Workload: fmt.Sprint("work:", size), Tasks: 1000, Workers: 100, Procs: 2, Duration: time.Second}
+		addSamples(&run, scenario, "loop", size, schema.OK)
+		addSamples(&run, scenario, "a", (size+3000)/2, schema.OK)
+		addSamples(&run, scenario, "b", (size+3000)/2, schema.OK)
+	}
+	for i := range run.Samples {
+		run.Samples[i].User = run.Samples[i].Wall
+	}
+	return run
+}
+
+func TestGrainSaysWhereTheChoiceStopsMattering(t *testing.T) {
+	assertContains(t, getMarkdown(t, newGrainRun()), "The choice among 2 of the 2 pools stops mattering at tasks of 27 µs")
+}
+
+func TestGrainChartLeavesOutUncertainPoints(t *testing.T) {
+	run := newGrainRun()
+	for i := range run.Samples {
+		switch sample := &run.Samples[i]; {
+		case sample.Pool == "a" && sample.Workload == "work:8µs":
+			sample.Wall <<= sample.Round
+		case sample.Pool == "a" && sample.Workload == "work:16µs":
+			sample.Tasks, sample.Wall = 10, sample.Wall/100
+		}
+	}
+	pointCounts := map[string]int{}
+	for _, series := range (report.Styles{}).NewGrainChart(ranking.FindGrains(ranking.RankRun(run))[0]).Series {
+		pointCounts[series.Name] = len(series.Points)
+	}
+	if pointCounts["a"] != 8 || pointCounts["b"] != 10 {
+		t.Errorf("point counts = %v, expected 8 for a and 10 for b", pointCounts)
+	}
+}
+
+func TestTimelinesNeedEqualWork(t *testing.T) {
+	_, html, _ := writeReports(t, newGrainRun())
+	assertOmits(t, html, "CPU time used")
 }
