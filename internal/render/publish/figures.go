@@ -57,6 +57,7 @@ var figures = map[string]figure{
 	"block-goodput":      blocking.newGoodput("pond"),
 	"slow-stealing":      slowBackend.newGoodput("stealing"),
 	"slow-errgroup":      slowBackend.newGoodput("errgroup"),
+	"slow-ants":          slowBackend.newGoodput("ants"),
 	"slow-pond":          slowBackend.newGoodput("pond"),
 	"slow-channel":       slowBackend.newGoodput("channel"),
 	"machine":            formatMachine,

@@ -14,9 +14,9 @@ import (
 )
 
 const comparisonLegend = "A ratio is a pool's time divided by the first pool's in the same rounds, or the first pool's goodput divided by its own, so below 1x is better. " +
-	"Each interval has at least 95% confidence on its own. A pool is better or worse if the interval excludes 1x, or if the other fails, cannot run or finishes nothing on time. " +
-	"It is tied if the interval is within 5% of 1x, and otherwise undecided. CPU time is for each task, and memory is the peak. " +
-	"A row is of the state of the machine that has the most samples. " + noteLegend
+	"Each interval has at least 95% confidence on its own. A pool is tied if its whole interval is within 5% of 1x. Otherwise it is better or worse if the interval excludes 1x, " +
+	"or if one of the two fails: it does not finish, cannot run the scenario or finishes no task on time. The rest is undecided. " +
+	"A scenario counts once for each run that has it. If the machine had two states, a row uses the one with more samples. CPU time is for each task, and memory is the peak. " + noteLegend
 
 // A Comparison compares any pools over all the scenarios of some runs.
 type Comparison struct {
@@ -73,8 +73,10 @@ func newPoolResult(board ranking.Board, pool string) *poolResult {
 	if !found {
 		return nil
 	}
-	if !row.IsFinished() {
-		return &poolResult{Result: string(row.GetTypicalSample().Status), Note: formatPoolNote(row)}
+	if sample := row.GetTypicalSample(); hasFailed(row) {
+		return &poolResult{string(sample.Status), units.FormatBytes(float64(sample.Memory())) + " by then", formatPoolNote(row)}
+	} else if !row.IsFinished() {
+		return &poolResult{Result: string(sample.Status)}
 	}
 	result := poolResult{
 		Result: formatResult(board, row), Note: formatPoolNote(row),
@@ -90,6 +92,9 @@ func newPoolResult(board ranking.Board, pool string) *poolResult {
 func formatPairRatio(result ranking.PairResult) string {
 	if result.RoundCount == 0 {
 		return ""
+	}
+	if formatInterval(result.Ratio) == "?" {
+		return FormatRatio(result.Ratio.Center) + " in " + units.Pluralize(result.RoundCount, "round")
 	}
 	return FormatRatioWithInterval(result.Ratio)
 }
@@ -118,7 +123,7 @@ var outcomePhrases = []struct {
 	phrase  string
 }{
 	{ranking.Better, "It gains in"}, {ranking.Worse, "It loses in"}, {ranking.Tied, "It makes no difference in"},
-	{ranking.Undecided, "It is undecided in"}, {ranking.BothFailed, "Neither pool has a result in"}, {ranking.NotRun, "One of the two was not run in"},
+	{ranking.Undecided, "It is undecided in"}, {ranking.BothFailed, "Both pools fail in"}, {ranking.NotRun, "One of the two was not run in"},
 }
 
 // A switchResult is the outcome of a switch in one scenario.
@@ -146,25 +151,34 @@ func (c Comparison) describeSwitch(reference, pool string) (sentences []string) 
 			kinds = append(kinds, fmt.Sprintf("%s (%d)", group[0].kind, len(group)))
 		}
 		sentence := fmt.Sprintf("%s %s: %s.", p.phrase, units.Pluralize(len(results), "scenario"), joinWithAnd(kinds))
-		if winner, hasWinner := map[ranking.Outcome]string{ranking.Better: pool, ranking.Worse: reference}[p.outcome]; hasWinner {
-			sentence += describeExtremes(results, winner)
+		if loser, hasLoser := map[ranking.Outcome]string{ranking.Better: reference, ranking.Worse: pool}[p.outcome]; hasLoser {
+			sentence += describeExtremes(results, loser)
 		}
 		sentences = append(sentences, sentence)
+	}
+	var hazards []string
+	for _, probe := range c.listProbeResults([]string{reference, pool}) {
+		if before, after := probe.Outcomes[0], probe.Outcomes[1]; before != "" && after != "" && before != after && strings.Contains(before+after, "!") {
+			hazards = append(hazards, probe.Probe+" goes from “"+before+"” to “"+after+"”")
+		}
+	}
+	if hazards != nil {
+		sentences = append(sentences, "Its hazards (!) differ: "+strings.Join(hazards, "; ")+".")
 	}
 	return sentences
 }
 
-// describeExtremes gives the ratio that is furthest from 1, and counts the results in which only winner has a result.
-func describeExtremes(results []switchResult, winner string) (text string) {
+// describeExtremes gives the ratio that is furthest from 1, and counts the results in which loser fails.
+func describeExtremes(results []switchResult, loser string) (text string) {
 	measured := slices.DeleteFunc(slices.Clone(results), func(r switchResult) bool { return r.RoundCount == 0 })
 	if len(measured) > 0 {
 		largest := slices.MaxFunc(measured, func(a, b switchResult) int {
 			return cmp.Compare(math.Abs(math.Log(a.Ratio.Center)), math.Abs(math.Log(b.Ratio.Center)))
 		})
-		text = fmt.Sprintf(" The largest difference is %s, in “%s” of %s.", FormatRatio(largest.Ratio.Center), largest.title, largest.runName)
+		text = fmt.Sprintf(" The ratio furthest from 1x is %s, in “%s” of %s.", FormatRatio(largest.Ratio.Center), largest.title, largest.runName)
 	}
 	if count := len(results) - len(measured); count > 0 {
-		text += fmt.Sprintf(" In %d of them only %s has a result.", count, winner)
+		text += fmt.Sprintf(" In %d of them %s does not finish, cannot run or finishes no task on time.", count, loser)
 	}
 	return text
 }

@@ -127,7 +127,7 @@ func describeGrain(grain ranking.Grain) string {
 			efficientCount, len(grain.Curves), formatRoundedDuration(efficientSize), units.FormatPercent(ranking.EfficiencyThreshold))
 	}
 	if others != nil {
-		text += " " + joinWithAnd(others) + " did not show " + units.FormatPercent(ranking.EfficiencyThreshold) + " efficiency at any size."
+		text += " For " + joinWithAnd(others) + ", no size that ran is shown to be enough for " + units.FormatPercent(ranking.EfficiencyThreshold) + " efficiency."
 	}
 	return text
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/poolbench/poolbench/internal/stats"
 )
 
-const overviewLegend = "Each cell is a pool's ratio to the leader of its row: 2 is twice the time, or half the goodput. " +
+const overviewLegend = "Each cell is a pool's ratio to the leader of its row: 2 is twice the time, or half the goodput. Where each pool ran once, it is the total time. " +
 	"★ is ahead of every other ranked pool, ☆ is ahead of every other library (lib), = is tied for the lead, and ? is undecided. " +
 	"A ratio in brackets is not ranked: it is of code with no pool, a pool with no worker limit or a pool with no rival. " +
 	"✕ did not finish, ↓ could not hold the arrival rate, and 0/s finished no task on time in most samples. " +

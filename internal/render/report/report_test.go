@@ -64,7 +64,7 @@ func TestStandingsAndFailures(t *testing.T) {
 	if failures := report.DescribeFailures(board); len(failures) != 1 || !strings.HasPrefix(failures[0], expectedFailure) {
 		t.Errorf("failures = %q, expected one that starts with %q", failures, expectedFailure)
 	}
-	assertContains(t, getMarkdown(t, newExampleRun()), "Of 3 scenarios, the lead is tied in 3.", "(✕): flaky in 3.", "with no pool: inline in 3.")
+	assertContains(t, getMarkdown(t, newExampleRun()), "The table has 3 scenarios: the lead is tied in 3.", "(✕): flaky in 3.", "with no pool: inline in 3.")
 }
 
 func getMarkdown(t *testing.T, run schema.Run) string {

@@ -23,6 +23,9 @@ func splitScenarioNames(boards []ranking.Board) (common string, distinct []strin
 		}
 	}
 	isCommon := func(phrase string) bool { return counts[phrase] == len(boards) }
+	if len(boards) == 1 {
+		return "", []string{FormatShortName(boards[0], boards)}
+	}
 	common = strings.Join(slices.DeleteFunc(slices.Clone(names[0]), func(phrase string) bool { return !isCommon(phrase) }), separator)
 	for _, phrases := range names {
 		distinct = append(distinct, cmp.Or(strings.Join(slices.DeleteFunc(phrases, isCommon), separator), common))

@@ -40,7 +40,7 @@ func TestGrainSizeMatchesKnownOverhead(t *testing.T) {
 	if row := report.NewGrainTable(grains[0]).Rows[1]; row[3] != "over 510 µs" {
 		t.Errorf("efficient size of heavy = %q, expected %q", row[3], "over 510 µs")
 	}
-	assertContains(t, getMarkdown(t, run), "once each task takes 3 µs with light, and up to 200 µs with heavy.", "heavy did not show 90% efficiency")
+	assertContains(t, getMarkdown(t, run), "once each task takes 3 µs with light, and up to 200 µs with heavy.", "For heavy, no size that ran is shown to be enough")
 
 	for i := range boards {
 		boards[i].StateName = "near"
@@ -78,7 +78,7 @@ func TestGoodputRanksPoolThatFellBehind(t *testing.T) {
 
 func TestLeadRequiresAllOtherPoolsBehind(t *testing.T) {
 	for otherTime, expected := range map[time.Duration]string{
-		200: "ranked pool (★): first in 2.", 101: "Of 2 scenarios, the lead is tied in 2.",
+		200: "ranked pool (★): first in 2.", 101: "The table has 2 scenarios: the lead is tied in 2.",
 	} {
 		run := schema.Run{Header: schema.Header{Rounds: 6}}
 		for workers := range int64(2) {
@@ -89,7 +89,7 @@ func TestLeadRequiresAllOtherPoolsBehind(t *testing.T) {
 		}
 		assertContains(t, getMarkdown(t, run), expected)
 		run.Samples = slices.DeleteFunc(run.Samples, func(s schema.Sample) bool { return s.Pool == "other" && s.Round > 2 })
-		assertContains(t, getMarkdown(t, run), "Of 2 scenarios, the lead is undecided in 2.")
+		assertContains(t, getMarkdown(t, run), "The table has 2 scenarios: the lead is undecided in 2.")
 	}
 }
 

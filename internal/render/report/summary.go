@@ -65,7 +65,7 @@ func (row overviewRow) getLead() string {
 	case !found || !row.board.HasRival(leader):
 		return "no two pools can be ranked"
 	case showsTotalTime(row.board):
-		return "each pool has only one sample"
+		return "one sample cannot decide the lead"
 	case row.board.GetOutcome(leader) == stats.Leads:
 		return "one pool leads"
 	}
@@ -77,7 +77,7 @@ func (o overview) describeLeads() string {
 	for _, rows := range schema.GroupBy(o.Rows, overviewRow.getLead) {
 		leads = append(leads, fmt.Sprint(rows[0].getLead(), " in ", len(rows)))
 	}
-	return fmt.Sprintf("Of %s, %s.", units.Pluralize(len(o.Rows), "scenario"), joinWithAnd(leads))
+	return fmt.Sprintf("The table has %s: %s.", units.Pluralize(len(o.Rows), "scenario"), joinWithAnd(leads))
 }
 
 // describeLargestLead finds the row in which the closest pool is furthest behind the leader.

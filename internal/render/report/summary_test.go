@@ -130,7 +130,7 @@ func TestSummaryAgreesWithItsTable(t *testing.T) {
 				leadCounts["no two pools can be ranked"]++
 			}
 		}
-		assertContains(t, text, fmt.Sprintf("Of %d scenarios", len(rows)), largestSentence)
+		assertContains(t, text, fmt.Sprintf("The table has %d scenarios", len(rows)), largestSentence)
 		for lead, count := range leadCounts {
 			assertContains(t, text, fmt.Sprint(lead, " in ", count))
 		}
