@@ -55,6 +55,7 @@ lint: ## Run gofmt, go vet, golangci-lint and actionlint
 	GOOS=darwin go vet ./cmd/... ./internal/exec/proc
 	GOOS=windows go vet ./cmd/... ./internal/exec/proc
 	go tool -modfile=scripts/lint/go.mod golangci-lint run ./...
+	scripts/lint-hook.sh
 	go tool -modfile=scripts/actionlint/go.mod actionlint
 
 soak: ## Stress the stealing pool for ten minutes under the race detector

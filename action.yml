@@ -12,7 +12,7 @@ inputs:
   threshold:
     description: The change that counts, such as 5% or 10%,allocs/op=0%.
   budget:
-    description: How long to take samples for, such as 4m.
+    description: The time for everything but compiling, such as 4m.
   metrics:
     description: The units to gate, such as sec/op,allocs/op. By default all of them.
   skip:

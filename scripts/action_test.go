@@ -67,6 +67,7 @@ func TestActionChoosesTheBaseAndPassesItsInputs(t *testing.T) {
 		{"main", "GATE_BASE=v1 GATE_HEAD=topic GATE_BISECT=true", `"--head=` + topic + `" "--bisect"`, 0},
 		{"main", "GOTOOLCHAIN=local GOFLAGS=-mod=vendor", `"--bench=." "--" "./..."] local -mod=vendor`, 0},
 		{"main", `GATE_SKIP='a b|$(c)' GATE_BENCH='-x;*' GATE_PACKAGES='./a *'`, `"--skip=a b|$(c)" "--bench=-x;*" "--" "./a" "*"]`, 0},
+		{"main", "GIT_TEST_ASSUME_DIFFERENT_OWNER=1", "--base=" + first, 0},
 		{"main", "GATE_BASE=nowhere", "cannot fetch the base nowhere", 2},
 		{"main", "GATE_SUITE=ci", "suite needs main", 2},
 		{"main", "GITHUB_EVENT_NAME=pull_request_target", "Use the event pull_request", 2},

@@ -3,6 +3,7 @@
 package scripts_test
 
 import (
+	"os/exec"
 	"path/filepath"
 	"testing"
 )
@@ -14,7 +15,7 @@ func TestRegressAgreesWithGoTest(t *testing.T) {
 	lib := newLibrary(t, `cp "`+corpus+`" lib_test.go; go mod edit -go 1.24`)
 	lib.environment += withoutRelinking(t)
 	lib.runShell(tripleSteps)
-	lib.assertRegress("--bench . --metrics allocs/op -- -short -scale 2 -benchtime 50ms", 1,
+	lib.assertRegress("--all --bench . --metrics allocs/op -- -short -scale 2 -benchtime 50ms", 1,
 		"Environment allocs/op 20.00 → 60.00", "LoopRunsOnce allocs/op 1.000 → 1.000", "LazySetUp allocs/op 2.000 → 2.000",
 		"Siblings/find allocs/op 1.000 → 3.000", "Route//users allocs/op 16.00 → 36.00", "Route//users/1 allocs/op 18.00 → 38.00",
 		"Fraction allocs/op 0.000 → 900.0m", "StopTimer allocs/op 40.00 → 40.00", "7 regressions, 4 unchanged")
@@ -29,9 +30,59 @@ func TestRegressTakesNoSamplesOfIdenticalPackages(t *testing.T) {
 	lib.environment += withoutRelinking(t)
 	lib.runShell(`echo more >>README.md; echo 'var X int' >>other/other.go; sed -i.old '1s|^|// A comment.\
 |' lib.go; rm lib.go.old`)
-	lib.assertRegress("--bench 'Code|Input' --budget 1ns", 0, "Input identical code and data", "No regression: 3 unchanged")
+	lib.assertRegress("--bench 'Code|Input'", 0, "Input identical code and data", "No regression: 3 unaffected")
 	lib.runShell("echo more >>input.txt")
 	lib.assertRegress("--bench Input --metrics steps/op", 1, "5.000 → 10.00")
+}
+
+// Each benchmark but the last two gets worse without running a changed line.
+func TestRegressCatchesIndirectChanges(t *testing.T) {
+	t.Parallel()
+	lib := newLibrary(t, `echo 'package lib; import _ "embed"
+		const Size = 10
+		type Record struct{ bytes [10]byte }
+		var Table = buildTable()
+		func buildTable() []int { return make([]int, 10) }
+		//go:embed page.txt
+		var Page string
+		var State int
+		func Fill() { State = 10 }
+		func Unused() int { return 10 }' >lib.go; echo 10 >page.txt
+		echo 'package lib; import ("testing"; "unsafe")
+		func report(b *testing.B, steps int) { b.ReportMetric(float64(steps), "ns/op") }
+		func BenchmarkConstant(b *testing.B) { report(b, Size) }
+		func BenchmarkLayout(b *testing.B) { report(b, int(unsafe.Sizeof(Record{}))) }
+		func BenchmarkTable(b *testing.B) { report(b, len(Table)) }
+		func BenchmarkEmbed(b *testing.B) { report(b, len(Page)) }
+		func BenchmarkState(b *testing.B) {
+			b.Run("fills", func(b *testing.B) { Fill(); report(b, 1) })
+			b.Run("reads", func(b *testing.B) { report(b, State) })
+		}
+		func BenchmarkOther(b *testing.B) { report(b, 1) }' >lib_test.go`)
+	lib.environment += withoutRelinking(t)
+	const flags = "--bench . --metrics sec/op"
+	lib.runShell(`sed -i.old '/Unused/s/10/20/' lib.go; rm *.old`)
+	lib.assertRegress(flags, 0, "no benchmark ran them: lib.Unused, lib.go:10", "Not all measured: 7 unaffected")
+	lib.assertRegress(flags+" --all", 0, "Not all measured: 7 unchanged")
+	lib.runShell(`sed -E -i.old '/Size|Record|Fill/s/10/20/' lib.go; rm *.old`)
+	lib.assertRegress(flags, 1, "Constant sec/op 10.00n → 20.00n", "Layout sec/op 10.00n → 20.00n", "State/reads sec/op 10.00n → 20.00n", "3 regressions, 1 unchanged, 3 unaffected")
+	lib.runShell(`git checkout -q .; sed -i.old '/make/s/10/20/' lib.go; rm *.old`)
+	lib.assertRegress(flags, 1, "Regressed: Table.")
+	lib.runShell(`git checkout -q .; echo 10 >>page.txt`)
+	lib.assertRegress(flags, 1, "Regressed: Embed.")
+}
+
+// The build cache does not see a file that C includes from a subdirectory.
+func TestRegressCatchesAChangeToIncludedC(t *testing.T) {
+	t.Parallel()
+	if exec.Command("sh", "-c", `command -v "$(go env CC)"`).Run() != nil {
+		t.Skip("cgo needs a C compiler")
+	}
+	lib := newLibrary(t, `mkdir native; echo 'static int steps(void) { return 10; }' >native/steps.c
+		printf 'package lib\n// #include "native/steps.c"\nimport "C"\nfunc Steps() int { return int(C.steps()) }\n' >lib.go`)
+	lib.environment += withoutRelinking(t) + "export CGO_ENABLED=1; "
+	lib.runShell("sed -i.old s/10/30/ native/steps.c; rm native/*.old")
+	lib.assertRegress("--bench Code/n --metrics steps/op", 1, "10.00 → 30.00")
 }
 
 func TestRegressSeesLateReadsAndLateFailures(t *testing.T) {
@@ -51,6 +102,17 @@ func TestRegressSeesLateReadsAndLateFailures(t *testing.T) {
 	lib.assertRegress("--bench Corpus"+flags, 1, "2.000 → 7.000")
 	lib.runShell(tripleSteps)
 	lib.assertRegress("--bench Parent"+flags, 1, "Parent/child was ok; now failed", "invariant")
+}
+
+func TestRegressBlamesAPanicBetweenSubBenchmarksOnTheirParent(t *testing.T) {
+	t.Parallel()
+	lib := newLibrary(t, `echo 'func BenchmarkParent(b *testing.B) {
+		b.Run("child", func(b *testing.B) { report(b, 1) })
+		panic(Steps())
+	}' >>lib_test.go`)
+	lib.environment += withoutRelinking(t)
+	lib.runShell(tripleSteps)
+	lib.assertRegress("--bench Parent --metrics steps/op --procs 2", 2, "FAILING Parent failed: panic: 30", "1 benchmark failed on both sides")
 }
 
 func TestRegressGatesNestedModules(t *testing.T) {

@@ -27,7 +27,7 @@ slow_down_index() {
 # The gate_ functions make the change $1 for run number $2, and run regress on it.
 gate_pool() {
 	if [ "$1" = planted ]; then scripts/plant.sh slow:5:20000; else scripts/plant.sh harmless; fi
-	bin/poolbench regress --base HEAD --pools channel --workload cpu:1us --tasks 20000 --workers 2 --threshold 2% --budget 60s
+	bin/poolbench regress --verbose --base HEAD --pools channel --workload cpu:1us --tasks 20000 --workers 2 --threshold 2% --budget 60s
 }
 
 gate_one() { gate_benchmarks "$1" "$2" 3 --bench Index --threshold 1% --budget 27s; }
@@ -41,7 +41,7 @@ gate_benchmarks() {
 		printf '\nfunc init() { _ = strings.Repeat(strconv.Quote("%s"), %s) }\n' "$2" "$2" >>$module/everyday.go
 	fi
 	shift 3
-	bin/poolbench regress --base HEAD ./$module --metrics sec/op --out "$(mktemp -d "$temp_directory/out.XXXXXX")" "$@"
+	bin/poolbench regress --verbose --base HEAD ./$module --metrics sec/op --out "$(mktemp -d "$temp_directory/out.XXXXXX")" "$@"
 }
 
 # print_row KIND CHANGE RUN_COUNT runs the gate RUN_COUNT times, and prints a row of the table.

@@ -9,9 +9,16 @@ exit_with_error() {
 	exit 2
 }
 
-# In a container job, another user owns the checkout. The gate runs its code anyway.
-git() {
-	command git -c 'safe.directory=*' "$@"
+temp_directory=$(mktemp -d "${RUNNER_TEMP:-${TMPDIR:-/tmp}}/poolbench.XXXXXX")
+
+# In a container job, another user owns the checkout. The gate runs its code anyway. Git 2.37
+# reads safe.directory only from a global or system file, so this one includes the user's.
+trust_checkout() {
+	for path in "${GIT_CONFIG_GLOBAL:-${XDG_CONFIG_HOME:-$HOME/.config}/git/config}" "${GIT_CONFIG_GLOBAL:-$HOME/.gitconfig}"; do
+		git config --file "$temp_directory/gitconfig" --add include.path "$path"
+	done
+	git config --file "$temp_directory/gitconfig" --add safe.directory '*'
+	export GIT_CONFIG_GLOBAL="$temp_directory/gitconfig"
 }
 
 # get_parent prints the Nth parent of HEAD, which a shallow clone hides from HEAD^N.
@@ -68,6 +75,7 @@ if [ "${GITHUB_EVENT_NAME:-}" = pull_request_target ]; then
 	exit_with_error "pull_request_target checks out the base, which would be compared with itself, and would give a fork's code your secrets. Use the event pull_request"
 fi
 command -v go >/dev/null || exit_with_error "go is not on the PATH; run actions/setup-go first"
+git rev-parse --git-dir >/dev/null 2>&1 || trust_checkout
 git rev-parse --verify --quiet HEAD >/dev/null || exit_with_error "there is no git repository here; run actions/checkout first"
 base_ref=${GATE_BASE:-$(get_default_base)}
 [ -n "$base_ref" ] || exit_with_error "this is the first commit, so there is no base to compare with"
@@ -76,8 +84,6 @@ head=$(resolve_commit "${GATE_HEAD:-HEAD}") || exit_with_error "cannot fetch the
 deepen_history "$base" "$head"
 # A shallow clone may still lack the merge base. The pull request's test merge contains its base anyway.
 base=$(git merge-base "$base" "$head" || echo "$base")
-
-temp_directory=$(mktemp -d "${RUNNER_TEMP:-${TMPDIR:-/tmp}}/poolbench.XXXXXX")
 
 # In a subshell, so that the repository is still built with its own Go and settings.
 # GOTOOLCHAIN=auto lets go fetch the version that poolbench needs, if it is older.

@@ -15,14 +15,16 @@ import (
 const unlimitedBudget = " --budget 1h "
 
 // withoutRelinking returns a script prefix that puts a wrapper of go on PATH. The wrapper
-// removes the linker flag -randlayout, so that a program is linked once and not for each
+// copies the first executable when go tool link is called, so that a program is linked once and not for each
 // code layout. A verdict takes at least eight links, which take over a second each for poolbench.
 func withoutRelinking(t *testing.T) string {
 	t.Helper()
 	directory := t.TempDir()
 	writeFile(t, filepath.Join(directory, "wrapper"), `#!/bin/sh
-		for argument; do shift; set -- "$@" "${argument% -randlayout=*}"; done
-		exec "$REAL_GO" "$@"`)
+		[ "$1 $2" = "tool link" ] || exec "$REAL_GO" "$@"
+		eval "output=\${$(($# - 1))}"
+		first=${output%/*/*}/0/${output##*/}
+		[ "$first" = "$output" ] || { cp "$first" "$output.new" && mv "$output.new" "$output"; }`)
 	// A file that this process wrote can be open in a child that it is starting, and then fails with ETXTBSY.
 	runShell(t, directory, "cp wrapper go; chmod +x go")
 	return `export REAL_GO="$(command -v go)" PATH="` + directory + `:$PATH"; `
@@ -100,7 +102,7 @@ func (l library) assertRegress(arguments string, expectedStatus int, expectedSub
 	if strings.Contains(arguments, "--bench") && !strings.Contains(arguments, " -- ") {
 		arguments += " -- -benchtime 1ms"
 	}
-	output := l.runShell("poolbench regress --base main"+unlimitedBudget+arguments, expectedStatus)
+	output := l.runShell("poolbench regress --verbose"+unlimitedBudget+arguments, expectedStatus)
 	assertContains(l.t, strings.Join(strings.Fields(output), " "), expectedSubstrings...)
 	assertEqual(l.t, "state of the checkout and TMPDIR", l.runShell(printState), before)
 }
@@ -114,6 +116,8 @@ func TestRegressDetectsChangesToCodeAndData(t *testing.T) {
 	lib.assertRegress("--bench . --metrics steps/op,sec/op --out ../out", 1,
 		"REGRESSION Code/n=1/a+b steps/op 10.00 → 30.00", "Data steps/op 5.000 → 12.00", "SKIPPED Skips", "Code/size-2 sec/op")
 	assertContains(t, lib.runShell("poolbench compare ../out/base/bench.txt ../out/head/bench.txt --metrics steps/op", 1), "2 regressions")
+	assertContains(t, lib.runShell("poolbench compare ../out", 1), "2 regressions, 1 skipped, 4 unchanged")
+	assertContains(t, lib.runShell("poolbench compare ../out --threshold 170%", 1), "1 regression")
 }
 
 func TestRegressAppliesItsBudgetAndFilters(t *testing.T) {
@@ -122,7 +126,7 @@ func TestRegressAppliesItsBudgetAndFilters(t *testing.T) {
 	lib.runShell(tripleSteps)
 	lib.assertRegress("--bench . --budget 1ns", 2, "too few samples", "Undecided")
 	lib.assertRegress("--bench Nothing", 2, "no benchmark in ./... matches")
-	lib.assertRegress("--bench Code --skip a.b --metrics steps/op --count 1", 0, "No regression: 1 unchanged")
+	lib.assertRegress("--bench Code --skip a.b --metrics steps/op --count 1", 0, "Not all measured: 1 unaffected")
 }
 
 func TestRegressReportsFailedAddedAndRemovedBenchmarks(t *testing.T) {
@@ -158,7 +162,7 @@ func TestRegressPassesFirstAndRepairedBenchmarks(t *testing.T) {
 	repaired := newLibrary(t, "cp lib_test.go ..; echo 'var _ = missing' >>lib_test.go")
 	repaired.environment += withoutRelinking(t)
 	repaired.runShell("cp ../lib_test.go .")
-	repaired.assertRegress(flags, 0, "own tests of example.com/lib do not compile", "No regression: 1 unchanged")
+	repaired.assertRegress(flags, 0, "own tests of example.com/lib do not compile", "No regression: 1 unaffected")
 }
 
 func TestRegressFailsIfABenchmarkFailsOnBothSides(t *testing.T) {
@@ -222,7 +226,7 @@ func TestRegressReportsFailedAddedAndRemovedPools(t *testing.T) {
 	runShell(t, clone, `scripts/plant.sh deadlock; sed -i.old 's/"mine"/"renamed"/' examples/ownpool/main.go`)
 	// --pools could not name both mine and renamed, since each side has only one of them.
 	otherPools := runShell(t, clone, `bin/poolbench list | awk 'NR > 1 && !NF { exit } NR > 1 && /^[^ ]/ && $1 != "channel" { print $1 }'`)
-	output := runShell(t, clone, "bin/poolbench regress --base HEAD --main ./examples/ownpool --metrics allocs/op"+smallScenario+
+	output := runShell(t, clone, "bin/poolbench regress --verbose --base HEAD --main ./examples/ownpool --metrics allocs/op"+smallScenario+
 		"--except "+strings.Join(strings.Fields(otherPools), ","), 1)
 	assertContains(t, output, "now deadlock", "ADDED\nrenamed", "REMOVED\nmine")
 	assertContains(t, runShell(t, clone, "bin/poolbench regress --base nowhere", 2), "not a commit")

@@ -65,7 +65,7 @@ func (a app) newRootCommand() *cobra.Command {
 		Example: `  poolbench run
   poolbench run --workload cpu:5us --workers 2,16 --pools channel,ants,stealing
   poolbench advise --workload cpu:20us+sleep:5ms --rate 10000 --max-p99 10ms
-  poolbench regress --base main`,
+  poolbench regress`,
 		Version:      fmt.Sprintf("commit %s, %s, results format %d", provenance.GetCommit(), runtime.Version(), schema.Format),
 		SilenceUsage: true, SilenceErrors: true,
 	}

@@ -35,22 +35,31 @@ func (a app) newCompareCommand() *cobra.Command {
 		}
 		return compare.LoadSet(path)
 	}
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if len(args) == 1 {
-			if _, err := os.Stat(filepath.Join(args[0], "head")); err != nil {
-				return fmt.Errorf("compare needs OLD and NEW, or a directory that regress wrote, got only %s", args[0])
+	compareArguments := func(args []string) (compare.Result, error) {
+		if len(args) == 1 { // regress has judged its pairs, which the two directories of samples do not show
+			document, err := store.ReadJSON[compare.Document](filepath.Join(args[0], compare.DocumentFile))
+			isJudged := err == nil && document.HasUnits(filter.Metrics)
+			if isJudged && cmd.Flags().Changed("threshold") {
+				return document.ToResult(thresholds, *filter)
+			} else if isJudged {
+				return document.ToResult(nil, *filter)
+			} else if _, headErr := os.Stat(filepath.Join(args[0], "head")); headErr != nil {
+				return compare.Result{}, fmt.Errorf("compare needs OLD and NEW, or a directory that regress wrote, got only %s", args[0])
 			}
 			args = []string{filepath.Join(args[0], "base"), filepath.Join(args[0], "head")}
 		}
 		if args[0] == "-" && args[1] == "-" {
-			return errors.New("at most one of OLD and NEW can be - (standard input), got both")
+			return compare.Result{}, errors.New("at most one of OLD and NEW can be - (standard input), got both")
 		}
 		before, oldErr := load(args[0])
 		after, newErr := load(args[1])
 		if err := errors.Join(oldErr, newErr); err != nil {
-			return err
+			return compare.Result{}, err
 		}
-		result, err := compare.CompareSets(before, after, *thresholds, *filter)
+		return compare.CompareSets(before, after, *thresholds, *filter)
+	}
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		result, err := compareArguments(args)
 		if err != nil {
 			return err
 		}

@@ -19,9 +19,15 @@ import (
 // returns the settings that the flags will fill in.
 func (a app) addSettingFlags(cmd *cobra.Command, optionNames ...string) option.Settings {
 	settings := option.Settings{}
+	a.addFlagsFor(settings, cmd, optionNames...)
+	return settings
+}
+
+// addFlagsFor is addSettingFlags for existing settings. It skips the flags that cmd has already.
+func (a app) addFlagsFor(settings option.Settings, cmd *cobra.Command, optionNames ...string) {
 	cmd.Flags().SortFlags = false
 	for _, definition := range option.All {
-		if len(optionNames) > 0 && !slices.Contains(optionNames, definition.Name) {
+		if len(optionNames) > 0 && !slices.Contains(optionNames, definition.Name) || cmd.Flags().Lookup(definition.Name) != nil {
 			continue
 		}
 		cmd.Flags().Func(definition.Name, definition.Usage, func(list string) error {
@@ -35,7 +41,6 @@ func (a app) addSettingFlags(cmd *cobra.Command, optionNames ...string) option.S
 			registerCompletion(cmd, definition.Name, append(a.getCompletions(definition.Name), definition.Choices...))
 		}
 	}
-	return settings
 }
 
 // registerCompletion makes the shell complete each item of flag's comma-separated list from names.

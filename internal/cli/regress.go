@@ -26,53 +26,88 @@ import (
 )
 
 func (a app) newRegressCommand() *cobra.Command {
-	var options gate.Options
+	options := gate.Options{Profiles: true}
+	var output regressOutput
 	cmd := &cobra.Command{
-		Use: "regress --base REF [--bench REGEXP [PACKAGE...] [-- TEST FLAGS] | SUITE | FILE.toml]", Short: "Benchmark the working tree against a base revision",
-		Long: "Build a base revision and the working tree, and take paired samples until each metric has a verdict.\n" +
+		Use: "regress [--base REF] [--bench REGEXP] [PACKAGE...] [-- TEST FLAGS]", Short: "Benchmark the working tree against a base revision",
+		Long: "Find the go test benchmarks that a change reaches, and compare them with a base revision.\n" +
 			"Exits 1 on a regression, and 2 if a slowdown of 25% is not ruled out.\n\n" +
-			"With --bench it runs the go test benchmarks of any repository, by default in ./...\n" +
-			"Without --bench it benchmarks pools on a suite, by default ci.",
-		Example:           "  poolbench regress --base main --bench .\n  poolbench regress --base v1.2.0 --bench 'Encode|Decode' ./codec --metrics sec/op\n  poolbench regress --base main --main ./cmd/bench --pools mine",
+			"In a repository that has a pool program (--main), it benchmarks the pools unless --bench is given.\n" +
+			"The argument is then a suite, by default ci, and the flags from --main on apply.",
+		Example:           "  poolbench regress\n  poolbench regress --base v1.2.0 --bench 'Encode|Decode' ./codec --precision 2%\n  poolbench regress --main ./cmd/bench --pools mine",
 		ValidArgsFunction: completeSuite,
 	}
-	cmd.Flags().StringVar(&options.Base, "base", "", "the git `revision` whose merge base with HEAD to compare with; REF..HEAD is REF itself")
+	cmd.Flags().StringVar(&options.Base, "base", "", "the git `revision` whose merge base with HEAD to compare with; REF..HEAD is REF itself (default the default branch)")
 	cmd.Flags().StringVar(&options.Head, "head", "", "the git `revision` to benchmark (default the working tree)")
+	cmd.Flags().StringVar(&options.Bench, "bench", ".", "run the benchmarks that match this `regexp`, as in go test")
+	cmd.Flags().BoolVar(&options.All, "all", false, "also measure the benchmarks that the change does not reach")
 	cmd.Flags().BoolVar(&options.Bisect, "bisect", false, "find the commit of each regression")
-	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	cmd.Flags().StringVar(&options.Bench, "bench", "", "run the benchmarks that match this `regexp`, as in go test")
-	cmd.Flags().StringVar(&options.Main, "main", "./cmd/poolbench", "without --bench, the `package` that calls harness.Main")
+	cmd.Flags().BoolVar(&output.isVerbose, "verbose", false, "list every result")
+	cmd.Flags().BoolVar(&output.asJSON, "json", false, "print JSON")
+	thresholds, filter := addThresholdFlag(cmd), addFilterFlags(cmd)
+	commonSettings := []string{"budget", "precision", "count", "procs", "timeout"}
+	options.Settings = option.Settings{}
+	a.addFlagsFor(options.Settings, cmd, commonSettings...)
 	cmd.Flags().StringVar(&options.Tags, "tags", "", "a comma-separated `list` of build tags")
 	cmd.Flags().StringVar(&options.Generate, "generate", "", "a shell `command` that each side runs first, to write the generated code that git ignores")
-	out := cmd.Flags().String("out", "", "`directory` for the results (default a new one in results/local, or with --bench in your cache directory)")
-	thresholds, filter := addThresholdFlag(cmd), addFilterFlags(cmd)
-	options.Settings = a.addSettingFlags(cmd)
+	cmd.Flags().StringVar(&output.directory, "out", "", "`directory` for the results (default a new one in your cache directory or, for pools, in results/local)")
+	cmd.Flags().StringVar(&options.Main, "main", "./cmd/poolbench", "the pool program: the `package` that calls harness.Main")
+	a.addFlagsFor(options.Settings, cmd)
+	cmd.Flags().Lookup("precision").Usage = "sample until each change is known to this `percentage`"
 	cmd.Flags().Lookup("count").Usage = "`pairs` in each code layout (default by their cost)"
-	cmd.Flags().Lookup("budget").Usage = "`duration` to take samples for (default 4m)"
+	cmd.Flags().Lookup("budget").Usage = "`duration` of all but compiling and --bisect (default 1m, 4m for pools, 1h with --precision)"
 	cmd.Flags().Lookup("timeout").Usage = "maximum `duration` of a sample (default by scenario), or of one run of a benchmark (default 2m)"
-	_ = cmd.MarkFlagRequired("base") // fails only for a flag that does not exist
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		options.Thresholds, options.Filter = *thresholds, *filter
-		options.Command = append([]string{getProgramName(), "regress", "--base", options.Base, "--main", options.Main}, slices.Concat(args, options.Settings.FormatFlags())...)
-		if options.Budget, err = options.Settings.GetDuration("budget", 4*time.Minute); err != nil {
-			return err
-		}
-		delete(options.Settings, "budget") // the budget covers both revisions, so it is not passed to either
-		switch {
-		case !cmd.Flags().Changed("bench"):
-			err = setPoolOptions(&options, args)
-		case cmd.Flags().Changed("main"):
-			err = fmt.Errorf("--main %s applies to pools, and cannot be used with --bench", options.Main)
+		options.Command = slices.Concat([]string{getProgramName(), "regress"}, formatChangedFlags(cmd, "base", "head", "main", "tags", "generate"), args, options.Settings.FormatFlags())
+		_, mainErr := os.Stat(options.Main)
+		switch hasMain, hasBench := cmd.Flags().Changed("main"), cmd.Flags().Changed("bench"); {
+		case hasMain && hasBench:
+			return fmt.Errorf("--main %s applies to pools, and cannot be used with --bench", options.Main)
+		case hasMain || !hasBench && mainErr == nil:
+			err = cmp.Or(setBudget(&options, 4*time.Minute), setPoolOptions(&options, args))
 		default:
-			err = setBenchOptions(&options, args)
+			err = cmp.Or(setBudget(&options, time.Minute), setBenchOptions(&options, args))
 		}
 		if err != nil {
 			return err
 		}
 		a.shutdown.requireCleanup()
-		return a.runRegress(cmd.Context(), options, *out, *asJSON)
+		return a.runRegress(cmd.Context(), options, output)
 	}
 	return cmd
+}
+
+// regressOutput is where and how regress writes its result.
+type regressOutput struct {
+	directory         string // "" for a new one
+	asJSON, isVerbose bool
+}
+
+// formatChangedFlags returns those of the named flags that were given, with their values.
+func formatChangedFlags(cmd *cobra.Command, names ...string) (args []string) {
+	for _, name := range names {
+		if flag := cmd.Flags().Lookup(name); flag.Changed {
+			args = append(args, "--"+name, flag.Value.String())
+		}
+	}
+	return args
+}
+
+// setBudget takes the budget and the precision out of the settings. They cover both revisions, so they are not passed to either.
+func setBudget(options *gate.Options, defaultBudget time.Duration) (err error) {
+	if precision := options.Settings["precision"]; precision != nil {
+		const maxPercent = 100
+		if options.Precision, err = units.ParsePercent(precision[0], maxPercent); err != nil || options.Precision == 0 {
+			return fmt.Errorf("--precision must be a percentage above 0%%, up to %d%%, got %q", maxPercent, precision[0])
+		}
+		defaultBudget = time.Hour
+	}
+	options.StopsEarly = options.Settings["budget"] == nil && options.Precision == 0
+	options.Budget, err = options.Settings.GetDuration("budget", defaultBudget)
+	delete(options.Settings, "budget")
+	delete(options.Settings, "precision")
+	return err
 }
 
 // setPoolOptions sets the suite from args. It makes paths absolute, as each revision runs in its own directory.
@@ -80,7 +115,7 @@ func setPoolOptions(options *gate.Options, args []string) error {
 	if len(args) > 1 {
 		return fmt.Errorf("regress takes one suite, got %q; to name packages, add --bench", args)
 	}
-	options.Suite = strings.Join(args, "")
+	options.Bench, options.StopsEarly, options.Profiles, options.Suite = "", false, false, strings.Join(args, "")
 	if strings.HasSuffix(options.Suite, "...") {
 		return fmt.Errorf("%s names packages; add --bench . to run their benchmarks", options.Suite)
 	}
@@ -99,7 +134,7 @@ func setBenchOptions(options *gate.Options, args []string) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(options.Settings)) {
 		if !slices.Contains([]string{"count", "procs", "timeout"}, name) {
-			return fmt.Errorf("--%s applies to pools, and cannot be used with --bench", name)
+			return fmt.Errorf("--%s applies to pools, and cannot be used with --bench; --main names a pool program", name)
 		}
 	}
 	firstFlag := slices.IndexFunc(args, func(argument string) bool { return strings.HasPrefix(argument, "-") }) // after --
@@ -118,8 +153,9 @@ func setBenchOptions(options *gate.Options, args []string) error {
 	return cmp.Or(flagsErr, countErr, procsErr, timeoutErr)
 }
 
-// runRegress compares the two revisions. It writes the results in out, or in a new directory if out is empty.
-func (a app) runRegress(ctx context.Context, options gate.Options, out string, asJSON bool) error {
+// runRegress compares the two revisions.
+func (a app) runRegress(ctx context.Context, options gate.Options, output regressOutput) error {
+	out := output.directory
 	if err := cmp.Or(checkNoResults(out, compare.SummaryFile), checkNoResults(out, compare.DocumentFile)); err != nil {
 		return err
 	}
@@ -140,6 +176,15 @@ func (a app) runRegress(ctx context.Context, options gate.Options, out string, a
 	options.Status, options.WriteBenchmarks = status, report.SaveBenchmarks
 	result, err := gate.Run(ctx, options)
 	status.Clear()
+	text := report.FormatImportantChanges(result, options.Precision > 0)
+	if output.asJSON {
+		text = formatChangesJSON(result)
+	} else if output.isVerbose {
+		text = report.FormatChanges(result)
+	}
+	if ctx.Err() != nil && result.Changes != nil { // what is known so far
+		_ = report.WriteStrings(a.stdout, text)
+	}
 	if err != nil {
 		return err
 	}
@@ -154,10 +199,6 @@ func (a app) runRegress(ctx context.Context, options gate.Options, out string, a
 			return err
 		}
 		status.Note("Results are in " + out)
-	}
-	text := report.FormatChanges(result)
-	if asJSON {
-		text = formatChangesJSON(result)
 	}
 	if options.Bench != "" && result.HasOnlyAdded() {
 		return report.WriteStrings(a.stdout, text)

@@ -72,7 +72,7 @@ func newComparison(oldValues, newValues []float64, scale Scale) Comparison {
 	slices.Sort(distinct)
 	distinct = slices.Compact(distinct)
 	c.isLinear = distinct[0] < 0
-	if len(distinct) == 1 {
+	if len(distinct) == 1 && c.Count >= MinSettledSamples { // fewer can be equal by chance
 		c.scale.Resolution = 0 // both sides always gave the same value
 	} else if scale.Resolution == 0 {
 		c.scale.Resolution = inferResolution(distinct, c.OldMedian)
@@ -99,6 +99,27 @@ func (c Comparison) EstimateNew() float64 {
 		return c.toFraction(c.Center)
 	}
 	return c.OldMedian + c.toFraction(c.Center)*math.Abs(c.OldMedian)
+}
+
+// A ComparisonRecord is all that a Gate needs of a Comparison, in a form that can be stored.
+type ComparisonRecord struct {
+	LogRatio         float64 `json:"log_ratio"`
+	Variance         float64 `json:"variance"`
+	DegreesOfFreedom float64 `json:"degrees_of_freedom"`
+	Negligible       float64 `json:"negligible"`
+	Resolution       float64 `json:"resolution"`
+}
+
+// ToRecord returns c without its medians.
+func (c Comparison) ToRecord() ComparisonRecord {
+	return ComparisonRecord{c.Center, c.variance, c.degreesOfFreedom, c.scale.Negligible, c.scale.Resolution}
+}
+
+// Restore is the inverse of ToRecord.
+func (e ComparisonRecord) Restore(oldMedian float64, count int) Comparison {
+	return Comparison{
+		Estimate: Estimate{Center: e.LogRatio, variance: e.Variance, degreesOfFreedom: e.DegreesOfFreedom}, OldMedian: oldMedian, Count: count, scale: Scale{e.Negligible, e.Resolution},
+	}
 }
 
 // IsSmallCount reports whether the values are integers, and a step of 1 is over 5% of the old median.

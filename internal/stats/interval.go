@@ -162,6 +162,31 @@ func studentQuantile(degreesOfFreedom, alpha float64) float64 {
 	return quantileCache.values[key]
 }
 
+// Noise is the variance of one observation, pooled over several comparisons.
+type Noise struct{ variance, degreesOfFreedom float64 }
+
+// EstimateNoise pools the variance of values about the mean of their group. It starts
+// from a deviation of 10%, so that a few values which agree by chance do not make it small.
+func EstimateNoise(groups [][]float64) Noise {
+	const priorDeviation, priorWeight = 0.1, 4.0
+	sumOfSquares, degreesOfFreedom := priorWeight*priorDeviation*priorDeviation, 0.0
+	for _, values := range groups {
+		if count := float64(len(values)); count > 1 {
+			sumOfSquares, degreesOfFreedom = sumOfSquares+moremath.Variance(values)*(count-1), degreesOfFreedom+count-1
+		}
+	}
+	return Noise{sumOfSquares / (priorWeight + degreesOfFreedom), degreesOfFreedom}
+}
+
+// applyTo returns e with at least the variance that n gives it, and with the degrees of freedom of n.
+// Those are limited, since the comparisons are not equally noisy.
+func (n Noise) applyTo(e Estimate) Estimate {
+	const maxDegreesOfFreedom = 12
+	e.variance = max(e.variance, n.variance/(e.degreesOfFreedom+1))
+	e.degreesOfFreedom = max(e.degreesOfFreedom, min(n.degreesOfFreedom, maxDegreesOfFreedom))
+	return e
+}
+
 // Median returns the median of values, which must not be empty.
 func Median(values []float64) float64 {
 	sorted := slices.Clone(values)

@@ -20,6 +20,8 @@ const (
 	// MinSamples is the fewest samples that have a confidence interval.
 	MinSamples          = 4
 	minDegreesOfFreedom = MinSamples - 1
+	// MinScreeningSamples is the fewest with which a comparison can pass a screening.
+	MinScreeningSamples = 2
 	// MinSettledSamples is the fewest with which a ratio is settled. benchstat needs as many.
 	MinSettledSamples = 6
 )

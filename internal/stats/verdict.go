@@ -21,6 +21,10 @@ type Gate struct {
 	// FinalLook marks the look at the end of the budget. That time was fixed in
 	// advance, so this look can test for a change as if it were the only one.
 	FinalLook bool
+	// Precision, if positive, is the fraction to which a change must be known before it is settled.
+	Precision float64
+	// Noise is that of all the comparisons. It can rule out a LargeChange with fewer samples than one's own noise can.
+	Noise Noise
 }
 
 // A Judgement is a verdict with its evidence.
@@ -34,6 +38,9 @@ type Judgement struct {
 	// LooksLarge is set if the estimate is worse by LargeChange. ReachesLarge is set
 	// if the verdict is Inconclusive and the interval reaches LargeChange.
 	LooksLarge, ReachesLarge bool
+	// PassesScreening is set if the estimate is within the threshold and, given Gate.Noise,
+	// a LargeChange is ruled out. That is enough only for code that the change is not known to affect.
+	PassesScreening bool
 	// Priority is the comparison's relative need of more samples. It is 0 if the verdict is settled.
 	Priority int
 	// GrowthFactor estimates how many times as many samples would decide an Inconclusive verdict.
@@ -49,6 +56,12 @@ func (g Gate) Judge(c Comparison, higherIsBetter bool) Judgement {
 	limit := c.toLogRatio(g.Threshold)
 	large := max(c.toLogRatio(LargeChange), limit)
 	verdict, interval, settled := g.decide(worsening, limit, large)
+	pooled := g.Noise.applyTo(worsening)
+	if c.scale.Negligible > 0 { // a count, which has next to no noise
+		pooled.variance = 0
+	} else if verdict == Inconclusive && interval.IsBounded() && !interval.IsBelow(large) {
+		interval.High = min(interval.High, max(Rule{Alpha: largeChangeAlpha}.Interval(pooled).High, limit))
+	}
 	j := Judgement{
 		Verdict: verdict, LooksLarge: interval.Center >= large,
 		ReachesLarge: verdict == Inconclusive && !interval.IsBelow(large),
@@ -56,13 +69,20 @@ func (g Gate) Judge(c Comparison, higherIsBetter bool) Judgement {
 	if verdict == Inconclusive {
 		const maxGrowth = 16 // a change that is close to the threshold needs any number
 		distance := limit - interval.Center
+		if j.ReachesLarge && interval.Center < limit { // what the gate needs first
+			distance = large - interval.Center
+		}
 		margin := interval.High - interval.Center
 		if distance < 0 { // it must be shown to exceed 0
 			distance, margin = interval.Center, interval.Center-interval.Low
 		}
 		j.GrowthFactor = min(math.Pow(margin/max(distance, epsilon), 2), maxGrowth)
 	}
+	const screeningZ = 2.33 // one-sided 99%
+	j.PassesScreening = verdict == Unchanged || -large < worsening.Center && worsening.Center < limit && worsening.Center+screeningZ*math.Sqrt(pooled.variance) < large
 	switch {
+	case settled && g.Precision > 0 && interval.High-interval.Low > 2*c.toLogRatio(g.Precision):
+		j.Priority = 1
 	case settled:
 	case j.LooksLarge:
 		j.Priority = 32

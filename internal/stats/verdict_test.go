@@ -21,8 +21,9 @@ func TestRoundedValuesNeedMoreThanFourEqualSamples(t *testing.T) {
 		{repeat(10, 6), repeat(11, 6), stats.Regression},
 		{repeat(10, 4), repeat(20, 4), stats.Regression},
 		{repeat(0, 6), repeat(1, 6), stats.Regression},
-		{repeat(0, 4), repeat(0, 4), stats.Unchanged},
-		{repeat(2, 4), repeat(2, 4), stats.Unchanged},
+		{repeat(2, 4), repeat(2, 4), stats.Inconclusive},
+		{repeat(0, 6), repeat(0, 6), stats.Unchanged},
+		{repeat(2, 6), repeat(2, 6), stats.Unchanged},
 	} {
 		var pairs []stats.Pair
 		for i := range test.before {

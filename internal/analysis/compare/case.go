@@ -115,15 +115,30 @@ func (c Case) Judge(unit string, gate stats.Gate) Change {
 	if !found {
 		return NewUnmeasuredChange(c.Name, "no pair of samples in one state of the machine has "+unit)
 	}
-	change := Change{Name: c.Name, Package: c.Package, Unit: unit, Old: comparison.OldMedian, SampleCount: comparison.Count}
+	change := Change{Name: c.Name, Package: c.Package, Benchmark: c.ShortName, Unit: unit, Old: comparison.OldMedian, SampleCount: comparison.Count}
 	if c.isDerivedFromTime(unit) { // it has the time's evidence, and rounding error of its own
 		times, _ := c.compareValues(timeUnit)
-		comparison.Estimate, change.Note = times.Invert(), "from "+timeUnit
+		comparison.Estimate, change.Note = times.Invert(), derivedNote
 	} else if c.OldUnits[unit].Exact || c.NewUnits[unit].Exact {
 		comparison.Estimate = comparison.AssumeExact()
 	}
+	change.Evidence = &Evidence{comparison.ToRecord(), cmp.Or(c.NewUnits[unit].Better, c.OldUnits[unit].Better, c.NewUnits.Better(unit)), gate.ComparisonCount}
+	return change.judge(gate)
+}
+
+const derivedNote = "from " + timeUnit
+
+// Evidence is what a Change was judged by, so that it can be judged again at another threshold.
+type Evidence struct {
+	stats.ComparisonRecord
+	Better          benchlog.Direction `json:"better"`
+	ComparisonCount int                `json:"comparisons"`
+}
+
+// judge returns change with the verdict that its Evidence has at gate.
+func (change Change) judge(gate stats.Gate) Change {
+	comparison, direction, unit := change.Evidence.Restore(change.Old, change.SampleCount), change.Evidence.Better, change.Unit
 	change.New, change.StandardError = comparison.EstimateNew(), comparison.GetStandardError()
-	direction := cmp.Or(c.NewUnits[unit].Better, c.OldUnits[unit].Better, c.NewUnits.Better(unit))
 	if direction == benchlog.Unknown { // a change in either direction is reported, and none fails
 		change.Judgement = gate.Judge(comparison, comparison.Center < 0)
 		change.LooksLarge, change.Priority = false, min(change.Priority, 1)
@@ -161,6 +176,9 @@ func (c Case) compareValues(unit string) (_ stats.Comparison, found bool) {
 	}
 	pairs := make([]stats.Pair, 0, len(c.Old))
 	for i, old := range c.Old {
+		if c.HasExactCounts && scale.Negligible > 0 { // a code layout does not change allocations
+			old.Block = i
+		}
 		oldValue, oldFound := old.FindValue(unit)
 		if newValue, newFound := c.New[i].FindValue(unit); oldFound && newFound {
 			pairs = append(pairs, stats.Pair{Block: old.Block, Old: oldValue, New: newValue})
@@ -170,6 +188,17 @@ func (c Case) compareValues(unit string) (_ stats.Comparison, found bool) {
 		return stats.Comparison{}, false
 	}
 	return stats.ComparePaired(pairs, scale), true
+}
+
+// ListTimeLogRatios returns the logarithm of the ratio of the times in each pair.
+func (c Case) ListTimeLogRatios() (logRatios []float64) {
+	for i, old := range c.Old {
+		before, _ := old.FindValue(timeUnit)
+		if after, _ := c.New[i].FindValue(timeUnit); before > 0 && after > 0 {
+			logRatios = append(logRatios, math.Log(after/before))
+		}
+	}
+	return logRatios
 }
 
 func collectValues(measurements []Measurement, unit string) (values []float64) {

@@ -22,28 +22,32 @@ const (
 	Improvement = stats.Improvement
 	Unchanged   = stats.Unchanged
 
-	Accepted Verdict = "accepted" // beyond the threshold or undecided, and within an Acceptance
-	Changed  Verdict = "changed"  // beyond the threshold, in a unit of unknown direction
-	Failing  Verdict = "failing"  // it did not finish on either side
-	Skipped  Verdict = "skipped"  // the new side names it, and has no result
-	Removed  Verdict = "removed"
-	Added    Verdict = "added"
+	Accepted   Verdict = "accepted" // beyond the threshold or undecided, and within an Acceptance
+	Changed    Verdict = "changed"  // beyond the threshold, in a unit of unknown direction
+	Failing    Verdict = "failing"  // it did not finish on either side
+	Skipped    Verdict = "skipped"  // the new side names it, and has no result
+	Removed    Verdict = "removed"
+	Added      Verdict = "added"
+	Unaffected Verdict = "unaffected" // the change does not reach it
 )
 
 // Verdicts lists the verdicts, worst first.
-var Verdicts = []Verdict{Regression, Failing, Undecided, Accepted, Changed, Skipped, Removed, Added, Improvement, Unchanged}
+var Verdicts = []Verdict{Regression, Failing, Undecided, Accepted, Changed, Skipped, Removed, Added, Improvement, Unchanged, Unaffected}
 
 // A Change is the verdict on one metric of a case or, if Unit is empty, on the whole case.
 type Change struct {
-	Name, Unit  string
-	Old, New    float64 // the old median, and that median after the estimated change
-	SampleCount int     // on the side that has fewer
-	Package     string
+	Name, Unit         string
+	Old, New           float64 // the old median, and that median after the estimated change
+	SampleCount        int     // on the side that has fewer
+	Package, Benchmark string  // of a Go benchmark, whose Name may have both
 	stats.Judgement
 	StandardError float64 // of the logarithm of the ratio
 	Explanation
-	MayBeLarge bool   // it is Undecided, and a slowdown of stats.LargeChange is not ruled out
-	Method     string // how regress measured a Go benchmark
+	MayBeLarge bool      // it is Undecided, and a slowdown of stats.LargeChange is not ruled out
+	IsDerived  bool      // it is a rate that only repeats the verdict on the time
+	IsTooSlow  bool      // it is Undecided because it does not fit the budget
+	Evidence   *Evidence // nil for a verdict on a whole case
+	Method     string    // how regress measured a Go benchmark
 	Note       string
 }
 
@@ -67,7 +71,7 @@ type Availability struct {
 
 // GetAvailability returns the availability of a pool's sample.
 func GetAvailability(sample schema.Sample) Availability {
-	a := Availability{Failure: sample.Failure(), IsFault: sample.IsPoolFault() || sample.Status == schema.Deadlock}
+	a := Availability{Failure: sample.Failure(), IsFault: sample.IsPoolFault() || sample.Status == schema.Deadlock || sample.Status == schema.OverLimit}
 	if sample.Status == schema.Unsupported {
 		a.SkipReason = sample.Detail
 	}
@@ -114,8 +118,9 @@ type Result struct {
 	Revisions
 	Thresholds Thresholds
 	Changes    []Change
-	Notes      []string // on differences in the environment, and on what was not compared
-	Identical  bool     // both sides have the same files, so nothing was measured
+	Notes      []string   // on differences in the environment, and on what was not compared
+	Uncovered  []Function // that are changed, and that no benchmark reaches
+	Identical  bool       // both sides have the same files, so nothing was measured
 }
 
 // ListWorstFirst returns the changes by verdict. Within a verdict, the case with the largest change is first.
@@ -141,15 +146,26 @@ func (r Result) ListWorstFirst() []*Change {
 	return changes
 }
 
+// MarkDerived sets IsDerived on each rate that is computed from a time that r has too.
+func (r *Result) MarkDerived() {
+	hasTime := map[string]bool{}
+	for _, c := range r.Changes {
+		hasTime[c.Name] = hasTime[c.Name] || c.Unit == timeUnit
+	}
+	for i, c := range r.Changes {
+		r.Changes[i].IsDerived = hasTime[c.Name] && strings.HasSuffix(c.Note, derivedNote)
+	}
+}
+
 // HasRegression reports whether anything got worse.
 func (r Result) HasRegression() bool {
-	return slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Verdict == Regression })
+	return slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Verdict == Regression && !c.IsDerived })
 }
 
 // CountMayBeLarge counts the changes that could hide a large slowdown.
 func (r Result) CountMayBeLarge() (count int) {
 	for _, change := range r.Changes {
-		if change.MayBeLarge {
+		if change.MayBeLarge && !change.IsDerived {
 			count++
 		}
 	}
@@ -159,7 +175,7 @@ func (r Result) CountMayBeLarge() (count int) {
 // CountVerdict counts the changes that have verdict.
 func (r Result) CountVerdict(verdict Verdict) (count int) {
 	for _, change := range r.Changes {
-		if change.Verdict == verdict {
+		if change.Verdict == verdict && !change.IsDerived {
 			count++
 		}
 	}
@@ -169,10 +185,10 @@ func (r Result) CountVerdict(verdict Verdict) (count int) {
 // HasOnlyAdded reports whether the old side had none of the cases, so that nothing can have regressed.
 func (r Result) HasOnlyAdded() bool {
 	added := r.CountVerdict(Added)
-	return added > 0 && added+r.CountVerdict(Skipped) == len(r.Changes)
+	return added > 0 && added+r.CountVerdict(Skipped)+r.CountVerdict(Unaffected) == len(r.Changes)
 }
 
-// IsEmpty reports whether no metric was compared, and no case is identical on both sides.
+// IsEmpty reports whether no metric was compared, and no case is unaffected.
 func (r Result) IsEmpty() bool {
-	return !r.Identical && !slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Unit != "" || c.Verdict == Unchanged })
+	return !r.Identical && !slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Unit != "" || c.Verdict == Unaffected })
 }

@@ -26,37 +26,6 @@ func describeEnvironmentChanges(before, after *Set) (notes []string) {
 	return notes
 }
 
-// adjustForProgramRSS is for runs of which one lacks each pool's own memory, so that peak
-// RSS is gated. It removes the difference that is due to the executable from the new RSS.
-func adjustForProgramRSS(before, after *Set) (notes []string) {
-	oldRSS, newRSS := getProgramRSS(before.run), getProgramRSS(after.run)
-	haveOwnMemory := slices.ContainsFunc(before.run.Samples, schema.Sample.HasStartMemory) && slices.ContainsFunc(after.run.Samples, schema.Sample.HasStartMemory)
-	if haveOwnMemory || oldRSS == 0 || newRSS == 0 || math.Abs(newRSS-oldRSS) <= 256<<10 {
-		return nil
-	}
-	for _, b := range after.benchmarks {
-		for _, measurement := range b.measurements {
-			i := slices.IndexFunc(measurement.Values, func(v benchlog.Value) bool { return v.Unit == schema.RSS.Unit })
-			measurement.Values[i].Value += oldRSS - newRSS
-		}
-	}
-	return []string{fmt.Sprintf("The new peak RSS is adjusted by %+.1f MiB: the system kept a different share of the program's own file resident.", (oldRSS-newRSS)/(1<<20))}
-}
-
-// getProgramRSS returns the median resident size of the executable, or 0 if it is unknown.
-func getProgramRSS(run schema.Run) float64 {
-	var sizes []float64
-	for _, sample := range run.Samples {
-		if sample.ProgramRSS > 0 {
-			sizes = append(sizes, float64(sample.ProgramRSS))
-		}
-	}
-	if sizes == nil {
-		return 0
-	}
-	return stats.Median(sizes)
-}
-
 // findCommonStates returns the machine's states over both sets, or one state unless both were probed.
 func findCommonStates(before, after *Set) stats.States {
 	isProbed := func(sample schema.Sample) bool { return sample.RoundTrip > 0 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/poolbench/poolbench/internal/input/benchlog"
-	"github.com/poolbench/poolbench/internal/schema"
 	"github.com/poolbench/poolbench/internal/units"
 )
 
@@ -20,14 +19,13 @@ type Filter struct {
 
 func isSameUnit(a, b string) bool { return strings.EqualFold(benchlog.Tidy(a), benchlog.Tidy(b)) }
 
-// SelectUnits returns those of a case's units that get a verdict. Peak RSS replaces
-// a pool's own memory where a stored run lacks that.
+// SelectUnits returns those of a case's units that get a verdict.
 func (f Filter) SelectUnits(units []string) []string {
 	return slices.DeleteFunc(slices.Clone(units), func(unit string) bool {
 		if len(f.Metrics) > 0 {
 			return !slices.ContainsFunc(f.Metrics, func(metric string) bool { return isSameUnit(metric, unit) })
 		}
-		return metricsByUnit[unit].Ungated && (unit != schema.RSS.Unit || slices.Contains(units, schema.Memory.Unit))
+		return metricsByUnit[unit].Ungated
 	})
 }
 

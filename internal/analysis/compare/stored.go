@@ -3,6 +3,7 @@ package compare
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,7 +21,7 @@ func CompareSets(before, after *Set, thresholds Thresholds, filter Filter) (Resu
 			units.FormatCPUQuota(a), units.FormatCPUQuota(b))
 	}
 	result := Result{Thresholds: thresholds}
-	result.Notes = slices.Concat(describeEnvironmentChanges(before, after), adjustForProgramRSS(before, after), before.formatWarnings("old"), after.formatWarnings("new"))
+	result.Notes = slices.Concat(describeEnvironmentChanges(before, after), before.formatWarnings("old"), after.formatWarnings("new"))
 	cases, err := result.matchCases(before, after, filter)
 	if err != nil {
 		return result, err
@@ -43,6 +44,7 @@ func CompareSets(before, after *Set, thresholds Thresholds, filter Filter) (Resu
 			result.Changes = append(result.Changes, thresholds.Judge(c, unit, gate))
 		}
 	}
+	result.MarkDerived()
 	if result.IsEmpty() && !result.HasRegression() && result.CountMayBeLarge() == 0 {
 		return result, errors.New("no benchmark finished on both sides with a unit in common")
 	}
@@ -52,6 +54,7 @@ func CompareSets(before, after *Set, thresholds Thresholds, filter Filter) (Resu
 // matchCases returns the benchmarks that have comparable measurements on both sides.
 // It adds a verdict on each of the others to r.
 func (r *Result) matchCases(before, after *Set, filter Filter) (cases []Case, err error) {
+	pairAddresses(before, after)
 	isSkipped := func(key benchmarkKey) bool { return filter.SkipsName(key.name) }
 	oldKeys, newKeys := slices.DeleteFunc(slices.Clone(before.keys), isSkipped), slices.DeleteFunc(slices.Clone(after.keys), isSkipped)
 	if len(oldKeys) == 0 || len(newKeys) == 0 {
@@ -83,6 +86,7 @@ func (r *Result) matchCases(before, after *Set, filter Filter) (cases []Case, er
 		}
 		c := Case{Name: formatName(key), Package: key.pkg, Old: oldBenchmark.measurements, New: newBenchmark.measurements, OldUnits: before.units, NewUnits: after.units}
 		if change, decided := JudgeAvailability(c.Name, oldBenchmark.Availability, newBenchmark.Availability); decided {
+			change.Package = key.pkg
 			r.Changes = append(r.Changes, change)
 		} else if c.restrictToOneState(states) {
 			cases = append(cases, c)
@@ -98,7 +102,30 @@ func (r *Result) matchCases(before, after *Set, filter Filter) (cases []Case, er
 			return nil, fmt.Errorf("the new results seem cut short: they lack both %s and the final PASS", formatName(key))
 		case before.hasRun(key):
 			r.Changes = append(r.Changes, NewCaseChange(formatName(key), Removed, ""))
+			r.Changes[len(r.Changes)-1].Package = key.pkg
 		}
 	}
 	return cases, nil
+}
+
+var addressPattern = regexp.MustCompile(`0x[0-9a-f]{6,}`)
+
+// pairAddresses gives an old benchmark the name of the new one that differs from it only in an address, if there is exactly one of each.
+func pairAddresses(before, after *Set) {
+	listUnmatched := func(set, other *Set) map[benchmarkKey][]int {
+		indexes := map[benchmarkKey][]int{}
+		for i, key := range set.keys {
+			if masked := (benchmarkKey{key.pkg, addressPattern.ReplaceAllString(key.name, "0x")}); other.benchmarks[key] == nil {
+				indexes[masked] = append(indexes[masked], i)
+			}
+		}
+		return indexes
+	}
+	oldIndexes := listUnmatched(before, after)
+	for masked, newIndexes := range listUnmatched(after, before) {
+		if old := oldIndexes[masked]; len(old) == 1 && len(newIndexes) == 1 {
+			key := after.keys[newIndexes[0]]
+			before.benchmarks[key], before.keys[old[0]] = before.benchmarks[before.keys[old[0]]], key
+		}
+	}
 }

@@ -59,6 +59,7 @@ func TestVerdicts(t *testing.T) {
 		{format(100, "ns/op") + format(120, "ns/op"), format(100, "ns/op") + format(125, "ns/op"), "undecided"},
 		{"pkg: a\n" + format(1, "ns/op") + "pkg: b\n" + format(9, "ns/op"), "pkg: a\n" + format(2, "ns/op") + "pkg: b\n" + format(8, "ns/op"), "regression improvement"},
 		{format(1, "ns/op") + formatResults("Old", 1, "ns/op"), format(1, "ns/op") + formatResults("New", 1, "ns/op"), "added removed unchanged"},
+		{formatResults("A/0xc000012345", 1, "ns/op"), formatResults("A/0xc0000abcde", 2, "ns/op"), "regression"},
 	} {
 		result, err := compareLogs(test.before, test.after)
 		var actual []string
@@ -166,7 +167,7 @@ func TestRunDirectories(t *testing.T) {
 		regressed bool
 	}{
 		"more of the program resident": {loadRun(25, 15, schema.OK), false},
-		"more data":                    {loadRun(25, 10, schema.OK), true},
+		"over the worker limit":        {loadRun(20, 10, schema.OverLimit), true},
 		"one deadlock":                 {loadRun(20, 10, schema.Deadlock), true},
 	} {
 		if result, err := compare.CompareSets(loadRun(20, 10, schema.OK), test.after, compare.Thresholds{Default: 0.05}, compare.Filter{}); err != nil || result.HasRegression() != test.regressed {

@@ -27,9 +27,9 @@ type Thresholds struct {
 
 // An Acceptance raises the threshold of the benchmarks that match.
 type Acceptance struct {
-	Pattern  *regexp.Regexp
-	Fraction float64
-	Commit   string // that has its trailer
+	Pattern  *regexp.Regexp `json:"pattern"`
+	Fraction float64        `json:"fraction"`
+	Commit   string         `json:"commit"` // that has its trailer
 }
 
 // AcceptanceTrailer is the key of the commit trailer that gives an Acceptance.
@@ -96,9 +96,17 @@ func (t Thresholds) Get(unit string) float64 {
 func (t Thresholds) Judge(c Case, unit string, gate stats.Gate) Change {
 	gate.Threshold = t.Get(unit)
 	change := c.Judge(unit, gate)
+	if change.Evidence == nil {
+		return change
+	}
+	return t.applyAcceptances(change, gate)
+}
+
+// applyAcceptances judges change again, if it fails at gate.Threshold and a commit accepts more.
+func (t Thresholds) applyAcceptances(change Change, gate stats.Gate) Change {
 	var accepted Acceptance
 	for _, a := range t.Acceptances {
-		if a.Fraction > max(accepted.Fraction, gate.Threshold) && a.Matches(c.Name, c.ShortName) {
+		if a.Fraction > max(accepted.Fraction, gate.Threshold) && a.Matches(change.Name, change.Benchmark) {
 			accepted = a
 		}
 	}
@@ -106,7 +114,7 @@ func (t Thresholds) Judge(c Case, unit string, gate stats.Gate) Change {
 		return change
 	}
 	gate.Threshold = accepted.Fraction
-	change = c.Judge(unit, gate)
+	change = change.judge(gate)
 	if change.Verdict == Unchanged {
 		change.Verdict = Accepted
 	}

@@ -31,7 +31,7 @@ func AddComparison(dir string, document compare.Document) error {
 	}
 	document.Notes = nil
 	for i := range document.Cases {
-		document.Cases[i].Explanation = compare.Explanation{}
+		document.Cases[i].Explanation, document.Cases[i].Evidence = compare.Explanation{}, nil
 	}
 	return appendLine(dir, comparisonsFileName, document, func() (bool, error) {
 		documents, err := ReadComparisons(dir)
@@ -51,7 +51,7 @@ type BenchmarkTrend struct {
 	GapCount            int // of the comparisons that lack it, or whose base was not measured
 
 	links []stats.Link
-	index map[string]int // of a commit, or of an earlier one with the same code
+	index map[string]int // of a commit, or of an earlier one if it was not measured
 }
 
 // FindBenchmarkTrends returns the trends of the latest comparisons, with the shifts that exceed thresholds.
@@ -63,21 +63,33 @@ func FindBenchmarkTrends(documents []compare.Document, thresholds compare.Thresh
 			latest = append(latest, d)
 		}
 	}
+	latest = latest[max(len(latest)-maxComparisons, 0):]
 	type metricKey struct{ pkg, name, unit string }
-	trendsByKey := map[metricKey]*BenchmarkTrend{}
-	for _, d := range latest[max(len(latest)-maxComparisons, 0):] {
-		cases := map[metricKey]compare.DocumentCase{}
+	var keys []metricKey // of the metrics that were ever measured
+	isListed, cases := map[metricKey]bool{}, make([]map[metricKey]compare.DocumentCase, len(latest))
+	for i, d := range latest {
+		cases[i] = map[metricKey]compare.DocumentCase{}
 		for _, c := range d.Cases {
 			key := metricKey{c.Package, strings.TrimPrefix(c.Name, c.Package+"."), c.Unit}
-			if cases[key] = c; trendsByKey[key] == nil && c.Change != nil {
-				trendsByKey[key] = &BenchmarkTrend{Package: key.pkg, Name: key.name, Unit: key.unit, Commits: []string{d.Base}, links: []stats.Link{{}}, index: map[string]int{d.Base: 0}}
-				trends = append(trends, trendsByKey[key])
+			if cases[i][key] = c; !isListed[key] && c.Change != nil {
+				keys, isListed[key] = append(keys, key), true
 			}
 		}
-		for key, trend := range trendsByKey {
-			isIdentical := len(d.Cases) == 0 || cases[metricKey{key.pkg, key.name, ""}].Verdict == compare.Unchanged
-			trend.addComparison(d.Revisions, cases[key], isIdentical)
+	}
+	for _, key := range keys {
+		var trend *BenchmarkTrend
+		for i, d := range latest {
+			function, _, _ := strings.Cut(key.name, "/") // a package that the change does not touch has no sub-benchmarks
+			verdict := cmp.Or(cases[i][metricKey{key.pkg, key.name, ""}].Verdict, cases[i][metricKey{key.pkg, function, ""}].Verdict)
+			isUnaffected := len(d.Cases) == 0 || verdict == compare.Unaffected || verdict == compare.Unchanged
+			if trend == nil && (isUnaffected || cases[i][key].Change != nil) {
+				trend = &BenchmarkTrend{Package: key.pkg, Name: key.name, Unit: key.unit, Commits: []string{d.Base}, links: []stats.Link{{}}, index: map[string]int{d.Base: 0}}
+			}
+			if trend != nil {
+				trend.addComparison(d.Revisions, cases[i][key], isUnaffected)
+			}
 		}
+		trends = append(trends, trend)
 	}
 	for _, trend := range trends {
 		chain := stats.NewChain(trend.links)
@@ -89,18 +101,21 @@ func FindBenchmarkTrends(documents []compare.Document, thresholds compare.Thresh
 	return trends
 }
 
-func (t *BenchmarkTrend) addComparison(revisions compare.Revisions, c compare.DocumentCase, isIdentical bool) {
+func (t *BenchmarkTrend) addComparison(revisions compare.Revisions, c compare.DocumentCase, isUnaffected bool) {
 	parent, isConnected := t.index[revisions.Base]
 	if !isConnected {
 		parent = len(t.links) - 1
 	}
 	isMeasured := c.Change != nil && c.StandardError != nil && *c.Change > -1
-	if !isConnected || !isMeasured && !isIdentical {
+	if !isConnected || !isMeasured && !isUnaffected {
 		t.GapCount++
 	}
 	t.index[revisions.Head] = parent
+	link := stats.Link{Parent: parent}
 	if isMeasured {
-		t.index[revisions.Head], t.Commits = len(t.links), append(t.Commits, revisions.Head)
-		t.links = append(t.links, stats.Link{Parent: parent, LogRatio: math.Log1p(*c.Change), StandardError: *c.StandardError})
+		link.LogRatio, link.StandardError = math.Log1p(*c.Change), *c.StandardError
+	}
+	if isMeasured || isUnaffected {
+		t.index[revisions.Head], t.Commits, t.links = len(t.links), append(t.Commits, revisions.Head), append(t.links, link)
 	}
 }

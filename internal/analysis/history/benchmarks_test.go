@@ -52,6 +52,16 @@ func TestComparisonsWithOneBaseDoNotAddUp(t *testing.T) {
 	}
 }
 
+func TestUnaffectedCommitsAreCounted(t *testing.T) {
+	documents := []compare.Document{newComparison(0, 1, 0), newComparison(1, 2, 0.2), newComparison(2, 3, 0), newComparison(3, 4, 0)}
+	documents[0].Cases, documents[3].Cases = nil, nil // identical code
+	documents[2].Cases = []compare.DocumentCase{{Name: "Encode", Verdict: compare.Unaffected}}
+	trend := history.FindBenchmarkTrends(documents, compare.Thresholds{Default: 0.05})[0]
+	if actual, expected := fmt.Sprint(trend.Commits, trend.GapCount), "[0 1 2 3 4] 0"; actual != expected {
+		t.Errorf("got the commits and gaps %s, expected %s", actual, expected)
+	}
+}
+
 func TestNoiseIsSeldomAShift(t *testing.T) {
 	random, shiftCount := rand.New(rand.NewPCG(1, 1)), 0
 	for range 200 {

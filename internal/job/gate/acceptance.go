@@ -37,7 +37,7 @@ func (w *workspace) readAcceptances(ctx context.Context) error {
 func (w *workspace) describeAcceptances(trials []*trial) {
 	for _, a := range w.Thresholds.Acceptances {
 		ending := ", which matches no case"
-		if slices.ContainsFunc(trials, func(t *trial) bool { return a.Matches(t.name, t.id.name) }) {
+		if slices.ContainsFunc(trials, func(t *trial) bool { return a.Matches(t.name, t.benchmarkName) }) {
 			ending = ""
 		}
 		w.addNote("Commit %s accepts a slowdown of %.4g%% in %s%s.", a.Commit, 100*a.Fraction, a.Pattern, ending)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"time"
 
 	"github.com/poolbench/poolbench/bench"
@@ -67,18 +66,15 @@ func Agent(ctx context.Context, available catalog.Catalog, path string) error {
 	return writeMessage(path, m)
 }
 
-// getAgentPath returns the path of the side's program. It has the same length on both sides.
-func (s *side) getAgentPath() string { return filepath.Join(s.tempDir, "poolbench.exe") }
-
-// callAgent sends the request m to the side's program, and returns its response.
-func (s *side) callAgent(ctx context.Context, m message) (message, error) {
-	path := filepath.Join(s.tempDir, "message.json")
+// callAgent sends the request m to the program in a slot, and returns its response.
+func (e *executable) callAgent(ctx context.Context, slot int, m message) (message, error) {
+	s, path := e.side, e.getPath(slot, "message.json")
 	m.Format = schema.Format
 	if err := writeMessage(path, m); err != nil {
 		return m, err
 	}
 	result, err := runCommand(ctx, nil, func() *exec.Cmd {
-		return interruptOnCancel(s.newCommand(ctx, s.Dir, s.getAgentPath(), AgentCommand, path))
+		return interruptOnCancel(s.newCommand(ctx, s.Dir, e.getPath(slot, e.name), AgentCommand, path))
 	})
 	if err == nil && result.failure != "" {
 		err = fmt.Errorf("%s\n%s", result.failure, s.stripTempDir(result.output))

@@ -1,11 +1,13 @@
 package gate
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/poolbench/poolbench/internal/job/gate/source"
 	"github.com/poolbench/poolbench/internal/job/gate/testhook"
 	"github.com/poolbench/poolbench/internal/stats"
 )
@@ -21,26 +23,24 @@ const (
 	maxGCShare, maxGCShareChange = 0.3, 0.03
 )
 
-// A benchmark is the trial of a Go benchmark that has no sub-benchmarks.
-//
-// Its samples are short, so that it runs in many code layouts. It also gets a reference
-// pair, as long as go test's run. If the two disagree, only reference pairs count.
-type benchmark struct {
-	*trial
-	group        *group
-	fullName     string // with the prefix Benchmark
-	calibrations [2]*outcome
+// A goBenchmark is the part of a trial that only a Go benchmark has.
+type goBenchmark struct {
+	importPath, relativeDir string
+	benchmarkName           string // with the prefix Benchmark
+	program                 *benchmarkProgram
+	calibrations            [2]*outcome
+	reached                 []*source.Declaration // the changed functions that it runs
 
-	iterations, referenceIterations [2]int        // by side; 0 if the first iteration is the sample
-	sampleCost                      time.Duration // of one side
-
-	shortPairs, referencePairs []*pair
-	needsLongRuns              bool
+	iterations, referenceIterations [2]int // by side; 0 if the first iteration is the sample
+	// promotionReason is set if a shared core, which has far less noise, screens a benchmark that it
+	// cannot measure. It shows more work, and the benchmark then alternates for that reason.
+	promotionReason string
+	hasReference    bool // the budget allows a reference pair
 }
 
 // calibrate chooses the iterations that take about sampleTime and referenceTime.
 // Sides of about the same speed run the same number, so that what a run costs once is spread alike.
-func (b *benchmark) calibrate(sampleTime, referenceTime time.Duration) {
+func (t *trial) calibrate(sampleTime, referenceTime time.Duration) {
 	const (
 		untimedWeight    = 0.2 // of the time for which the benchmark stops its timer
 		fixedCostFactor  = 100 // a sample is this many times as long as what it costs once
@@ -50,9 +50,9 @@ func (b *benchmark) calibrate(sampleTime, referenceTime time.Duration) {
 	)
 	var secondsPerOp [2]float64
 	var fixedSeconds, setUpSeconds float64
-	for side, o := range b.calibrations {
+	for side, o := range t.calibrations {
 		if len(o.Runs) == 1 {
-			b.sampleCost = o.Runs[0].Elapsed
+			t.sampleCost = o.Runs[0].Elapsed
 			return
 		}
 		cold, warm, long := o.Runs[0], o.Runs[1], o.Runs[len(o.Runs)-2]
@@ -83,17 +83,31 @@ func (b *benchmark) calibrate(sampleTime, referenceTime time.Duration) {
 		return counts
 	}
 	seconds := min(max(sampleTime.Seconds(), fixedSeconds, setUpSeconds), referenceTime.Seconds())
-	b.iterations, b.referenceIterations = getIterations(seconds), getIterations(referenceTime.Seconds())
-	b.sampleCost = time.Duration(1e9 * (max(seconds, slowest) + 2*setUpSeconds))
+	t.iterations, t.referenceIterations = getIterations(seconds), getIterations(referenceTime.Seconds())
+	t.sampleCost = time.Duration(1e9 * (max(seconds, slowest) + 2*setUpSeconds))
 }
 
-func (b *benchmark) chooseMethod() {
-	b.usesOneCore, b.method = true, "shared core"
-	for _, o := range b.calibrations {
-		if reason := findAlternationReason(o); reason != "" {
-			b.alternate(reason)
+func (t *trial) chooseMethod() {
+	t.usesOneCore, t.method = true, "shared core"
+	if t.session.cores == nil {
+		t.alternate("sharing a core needs Linux")
+	}
+	t.canTakeTurns = t.session.cores != nil
+	for _, o := range t.calibrations {
+		t.canTakeTurns = t.canTakeTurns && len(o.Runs) > 1 && o.MemoryBytes <= maxSharedMemory
+		if reason := findAlternationReason(o); reason != "" && t.isScreened && t.usesOneCore && isComputing(o) {
+			t.promotionReason = reason
+		} else if reason != "" {
+			t.alternate(reason)
 		}
 	}
+}
+
+// isComputing reports whether the CPU time of a calibrated benchmark accounts for its time.
+func isComputing(o *outcome) bool {
+	probe := o.Runs[len(o.Runs)-1]
+	return len(o.Runs) > 1 && len(o.Metrics) == 0 && o.MemoryBytes <= maxSharedMemory && probe.TimerStarts <= testhook.HookMaxTimerStarts &&
+		probe.ProcessCPU.Seconds() >= minGoroutineShare*probe.Time.Seconds()
 }
 
 // findAlternationReason returns why a calibrated benchmark would measure something else on a shared core, or "".
@@ -102,8 +116,6 @@ func findAlternationReason(o *outcome) string {
 	switch seconds := probe.Time.Seconds(); {
 	case len(o.Runs) == 1:
 		return "one iteration is a whole run"
-	case listCores() == nil:
-		return "sharing a core needs Linux"
 	case len(o.Metrics) > 0:
 		return "it reports its own metrics"
 	case probe.TimerStarts > testhook.HookMaxTimerStarts:
@@ -119,47 +131,43 @@ func findAlternationReason(o *outcome) string {
 }
 
 // alternate makes the sides run one after the other, and discards any samples from a shared core.
-func (b *benchmark) alternate(reason string) {
-	b.usesOneCore, b.method = false, "alternating: "+reason
-	b.pairs, b.shortPairs, b.referencePairs, b.changes = nil, nil, nil, nil
-	b.needsLongRuns, b.blockCount, b.priority = false, 0, 1
-}
-
-func (b *benchmark) addPair(samples *pair, isReference bool) {
-	if isReference {
-		b.referencePairs = append(b.referencePairs, samples)
-	} else {
-		b.shortPairs = append(b.shortPairs, samples)
-	}
-	b.hasNewPairs = true
+func (t *trial) alternate(reason string) {
+	t.usesOneCore, t.method, t.promotionReason = false, "alternating: "+reason, ""
+	t.pairs, t.shortPairs, t.referencePairs, t.changes = nil, nil, nil, nil
+	t.needsLongRuns, t.blockCount, t.priority = false, 0, 1
 }
 
 // selectPairs chooses the pairs that count, after new ones were added.
-func (b *benchmark) selectPairs() {
-	b.pairs = slices.Concat(b.shortPairs, b.referencePairs)
-	if reason := findSharingFault(b.pairs); b.usesOneCore && reason != "" {
-		b.alternate(reason)
+func (t *trial) selectPairs() {
+	if !t.hasNewPairs {
+		return
+	}
+	t.pairs = slices.Concat(t.shortPairs, t.referencePairs)
+	if reason := findSharingFault(t.pairs); t.isScreened && t.usesOneCore && reason != "" && reason != blocksReason {
+		t.promotionReason = reason
+	} else if t.usesOneCore && reason != "" {
+		t.alternate(reason)
 		return
 	}
 	tolerance := stats.AlternatingTolerance
-	if b.usesOneCore {
+	if t.usesOneCore {
 		tolerance = stats.SharedCoreTolerance
 	}
-	b.needsLongRuns = b.shortPairs != nil && b.referencePairs != nil && slices.ContainsFunc(b.gatedUnits, func(unit string) bool {
-		return b.newCase(b.shortPairs).DisagreesWith(b.newCase(b.referencePairs), unit, tolerance)
+	t.needsLongRuns = t.shortPairs != nil && t.referencePairs != nil && slices.ContainsFunc(t.gatedUnits, func(unit string) bool {
+		return t.newCase(t.shortPairs).DisagreesWith(t.newCase(t.referencePairs), unit, tolerance)
 	})
-	b.method = strings.TrimSuffix(b.method, longRunsSuffix)
-	if b.needsLongRuns {
-		b.pairs, b.method = b.referencePairs, b.method+longRunsSuffix
+	t.method = strings.TrimSuffix(t.method, longRunsSuffix)
+	if t.needsLongRuns {
+		t.pairs, t.method = t.referencePairs, t.method+longRunsSuffix
 	}
 	layouts := map[int]bool{}
-	for _, p := range b.pairs {
+	for _, p := range t.pairs {
 		layouts[p[head].Block] = true
 	}
-	b.blockCount = len(layouts)
+	t.blockCount, t.timeLogRatios = len(layouts), t.newCase(t.pairs).ListTimeLogRatios()
 }
 
-const longRunsSuffix, stopsTimerReason = ", long runs", "it stops its timer in its loop"
+const longRunsSuffix, blocksReason, stopsTimerReason = ", long runs", "it blocks", "it stops its timer in its loop"
 
 // findSharingFault returns what pairs from a shared core show that the calibration did not, or "".
 func findSharingFault(pairs []*pair) string {
@@ -177,7 +185,7 @@ func findSharingFault(pairs []*pair) string {
 			gcChanges[i] = p[head].run.GCShare - p[base].run.GCShare
 		}
 		if idleSeconds > maxIdleShare*totalSeconds {
-			return "it blocks"
+			return blocksReason
 		}
 		if gcSeconds > maxGCShare*totalSeconds {
 			return "much of its time is garbage collection"
@@ -189,8 +197,17 @@ func findSharingFault(pairs []*pair) string {
 	return ""
 }
 
-// getFunctionName returns the name of the benchmark's top-level function.
-func (b *benchmark) getFunctionName() string {
-	name, _, _ := strings.Cut(b.fullName, "/")
-	return name
+// describeStarvation returns a note if t needs several cores, and its threads waited for them much of the time.
+func (t *trial) describeStarvation() string {
+	const maxWaitShare = 0.4 // the garbage collector alone causes some waiting
+	var waitShares []float64
+	for _, p := range t.pairs {
+		if run := p[head].run; !t.usesOneCore && run.Elapsed > 0 {
+			waitShares = append(waitShares, run.CoreWaitTime.Seconds()/run.Elapsed.Seconds()/float64(t.calibrations[head].Procs))
+		}
+	}
+	if waitShares == nil || stats.Median(waitShares) < maxWaitShare {
+		return ""
+	}
+	return fmt.Sprintf("it did not get its cores %.0f%% of the time, so a larger budget will not help", 100*stats.Median(waitShares))
 }

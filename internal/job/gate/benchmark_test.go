@@ -15,23 +15,16 @@ func newCalibration() *outcome {
 	return &outcome{HookEvent: testhook.HookEvent{Runs: []testhook.HookRun{single, single, long, long}}}
 }
 
-func newCalibratedBenchmark(editHead func(*outcome)) *benchmark {
-	b := &benchmark{trial: new(session).addTrial("name"), calibrations: [2]*outcome{newCalibration(), newCalibration()}}
-	b.gatedUnits = []string{"sec/op"}
+func newCalibratedBenchmark(editHead func(*outcome)) *trial {
+	b := (&session{cores: []int{0}}).addTrial("name")
+	b.calibrations, b.gatedUnits = [2]*outcome{newCalibration(), newCalibration()}, []string{"sec/op"}
 	editHead(b.calibrations[head])
 	b.chooseMethod()
 	b.calibrate(100*time.Millisecond, time.Second)
 	return b
 }
 
-func skipWithoutSharedCores(t *testing.T) {
-	if listCores() == nil {
-		t.Skip("sharing a core needs Linux")
-	}
-}
-
 func TestCalibrationChoosesTheMethodAndLength(t *testing.T) {
-	skipWithoutSharedCores(t)
 	for _, test := range []struct {
 		editHead           func(*outcome)
 		expectedMethod     string
@@ -54,7 +47,6 @@ func TestCalibrationChoosesTheMethodAndLength(t *testing.T) {
 }
 
 func TestSamplesCanChangeTheMethod(t *testing.T) {
-	skipWithoutSharedCores(t)
 	newSample := func(run testhook.HookRun, nanoseconds time.Duration, layout int) sample {
 		run.Iterations, run.ProcessCPU, run.Elapsed = 1, nanoseconds+time.Duration(layout), time.Second
 		s := (&outcome{HookEvent: testhook.HookEvent{Runs: []testhook.HookRun{run}}}).getSample(true)
@@ -75,9 +67,9 @@ func TestSamplesCanChangeTheMethod(t *testing.T) {
 	} {
 		b := newCalibratedBenchmark(func(*outcome) {})
 		for layout := range 4 {
-			b.addPair(&pair{newSample(testhook.HookRun{}, 1000, layout), newSample(test.headRun, 1000, layout)}, false)
+			b.addPair(&pair{newSample(testhook.HookRun{}, 1000, layout), newSample(test.headRun, 1000, layout)}, false, true, true)
 		}
-		b.addPair(&pair{newSample(testhook.HookRun{}, test.reference[base], 4), newSample(test.headRun, test.reference[head], 4)}, true)
+		b.addPair(&pair{newSample(testhook.HookRun{}, test.reference[base], 4), newSample(test.headRun, test.reference[head], 4)}, true, true, true)
 		b.selectPairs()
 		if b.method != test.expectedMethod || len(b.pairs) != test.expectedPairCount {
 			t.Errorf("%+v: got %q with %d pairs, expected %q with %d", test.reference, b.method, len(b.pairs), test.expectedMethod, test.expectedPairCount)

@@ -1,10 +1,16 @@
 package gate
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/poolbench/poolbench/internal/analysis/compare"
@@ -150,56 +156,101 @@ func (b bisection) searchMerge(ctx context.Context, commit checkout.Commit, targ
 	return &commit, nil
 }
 
-// bisect sets the commit of each regression in result.
-func (w *workspace) bisect(ctx context.Context, result *compare.Result, trials []*trial) error {
-	regressions := slices.DeleteFunc(result.ListWorstFirst(), func(c *compare.Change) bool { return c.Verdict != compare.Regression })
+// bisect sets the commit of each regression in result. An error ends the search, and the verdicts stand.
+func (w *workspace) bisect(ctx context.Context, result *compare.Result, trials []*trial) {
+	regressions := slices.DeleteFunc(result.ListWorstFirst(), func(c *compare.Change) bool { return c.Verdict != compare.Regression || c.IsDerived })
 	b := bisection{listCommits: checkout.ListCommits, measure: func(ctx context.Context, base string, commit checkout.Commit, targets []*compare.Change) ([]portion, error) {
 		return w.measureCommit(ctx, base, commit, targets, trials)
 	}}
-	return b.locate(ctx, w.sides[base].ID, w.headRevision, regressions)
+	if err := b.locate(ctx, w.sides[base].ID, w.headRevision, regressions); err != nil {
+		result.Notes = append(result.Notes, fmt.Sprintf("The bisection failed: %v.", err))
+	}
 }
 
-// A selection limits a run to some metrics of some cases. It has the threshold of each, by caseID and unit.
-type selection map[caseID]map[string]float64
-
-// A caseID identifies a case in every revision.
-type caseID struct{ directory, name string }
-
-// measureCommit runs the gate on the targets alone, with half of each regression as its threshold.
-func (w *workspace) measureCommit(ctx context.Context, base string, commit checkout.Commit, targets []*compare.Change, trials []*trial) ([]portion, error) {
-	const minBudget, budgetPerCase = 20 * time.Second, 5 * time.Second
-	w.Status.Note(fmt.Sprintf("bisecting: %s against %.12s", commit.GetShortName(), base))
+// narrowOptions returns the options of a comparison of the targets alone, with half of each regression as its threshold.
+// selected has the trials of the targets, and others the rest.
+func (w *workspace) narrowOptions(targets []*compare.Change, selected, others []*trial) Options {
+	const minBudget, budgetPerCase = 25 * time.Second, 5 * time.Second
 	options := w.Options
-	options.Base, options.Head, options.Bisect, options.selection = base, commit.ID, false, selection{}
-	options.Filter.Metrics, options.Thresholds = nil, compare.Thresholds{}
-	ids := make([]caseID, len(targets))
-	for i, target := range targets {
-		ids[i] = trials[slices.IndexFunc(trials, func(t *trial) bool { return t.name == target.Name })].id
-		if options.selection[ids[i]] == nil {
-			options.selection[ids[i]] = map[string]float64{}
+	options.Bisect, options.Profiles, options.StopsEarly, options.Precision = false, false, false, 0
+	options.Budget = max(minBudget, budgetPerCase*time.Duration(len(selected)))
+	options.Filter.Metrics, options.Thresholds = nil, compare.Thresholds{Default: w.Thresholds.Default, ByUnit: map[string]float64{}}
+	for _, target := range targets {
+		if threshold, found := options.Thresholds.ByUnit[target.Unit]; target.Unit != "" && (!found || getHalfThreshold(target) < threshold) {
+			options.Filter.Metrics, options.Thresholds.ByUnit[target.Unit] = append(options.Filter.Metrics, target.Unit), getHalfThreshold(target)
 		}
-		options.selection[ids[i]][target.Unit] = getHalfThreshold(target)
 	}
-	options.Budget = max(minBudget, budgetPerCase*time.Duration(len(options.selection)))
+	if slices.ContainsFunc(selected, func(t *trial) bool { return t.isScreened }) { // a sibling may be the cause
+		options.Budget = max(options.Budget, w.Budget)
+		return options
+	}
+	skipped := []string{cmp.Or(w.Filter.Skip, regexp.MustCompile("^$")).String()}
+	for _, other := range others {
+		name := cmp.Or(other.benchmarkName, other.name)
+		if function := getFunctionName(name); other.benchmarkName != "" && !slices.ContainsFunc(selected, func(t *trial) bool { return getFunctionName(t.benchmarkName) == function }) {
+			name = function // so that its set-up does not run
+		}
+		if !slices.ContainsFunc(selected, func(t *trial) bool { return t.benchmarkName == name }) {
+			skipped = append(skipped, "^"+regexp.QuoteMeta(name)+"$")
+		}
+	}
+	options.Filter.Skip = regexp.MustCompile(strings.Join(slices.Compact(skipped), "|"))
+	return options
+}
 
+// measureCommit compares commit with base. It returns nil if the commit does not build, or has no result.
+func (w *workspace) measureCommit(ctx context.Context, base string, commit checkout.Commit, targets []*compare.Change, trials []*trial) ([]portion, error) {
+	w.Status.Note(fmt.Sprintf("bisecting: %s against %.12s", commit.GetShortName(), base))
+	var selected, others []*trial
+	for _, t := range trials {
+		if slices.ContainsFunc(targets, func(c *compare.Change) bool { return c.Name == t.name }) {
+			selected = append(selected, t)
+		} else {
+			others = append(others, t)
+		}
+	}
+	options := w.narrowOptions(targets, selected, others)
+	options.Base, options.Head = base, commit.ID
+	options.Out = func() (string, error) { return os.MkdirTemp(w.sides[head].tempDir, "bisection-") }
+	reason := "it has no result"
 	// The benchmark may be newer than the commit, so the head's version is tried first.
-	var failure error
-	for _, testFilesTop := range []string{w.sides[head].Top, ""} {
-		options.testFilesTop = testFilesTop
-		var measured []*trial
-		if _, measured, failure = run(ctx, options); ctx.Err() != nil {
-			return nil, failure
+	for _, options.EditHead = range []func(string) error{func(top string) error { return w.copyTestFiles(ctx, selected, top) }, nil} {
+		result, err := Run(ctx, options)
+		if errors.As(err, new(revisionError)) {
+			reason, _, _ = strings.Cut(err.Error(), "\n")
+			continue
+		} else if err != nil && result.Changes == nil || ctx.Err() != nil {
+			return nil, err
 		}
-		steps := make([]portion, len(targets))
-		for i, target := range targets {
-			steps[i] = getPortion(target, ids[i], measured)
+		var steps []portion
+		for _, target := range targets {
+			steps = append(steps, getPortion(target, result))
 		}
-		if failure == nil && slices.ContainsFunc(steps, func(p portion) bool { return !math.IsNaN(p.fraction) }) {
+		if slices.ContainsFunc(steps, func(p portion) bool { return !math.IsNaN(p.fraction) }) {
 			return steps, nil
 		}
 	}
-	w.Status.Note(fmt.Sprintf("bisecting: skipped %s, which does not build or has no result", commit.GetShortName()))
+	w.Status.Note(fmt.Sprintf("bisecting: skipped %s: %s", commit.GetShortName(), reason))
 	return nil, nil
+}
+
+// copyTestFiles replaces the test files of the targets' packages below top by those of the head.
+func (w *workspace) copyTestFiles(ctx context.Context, targets []*trial, top string) (err error) {
+	for _, t := range targets {
+		for _, from := range []string{top, w.sides[head].Top} {
+			entries, _ := os.ReadDir(filepath.Join(from, t.relativeDir)) // the commit may lack the package
+			for _, entry := range entries {
+				if name := filepath.Join(t.relativeDir, entry.Name()); t.benchmarkName == "" || !strings.HasSuffix(name, "_test.go") {
+					continue
+				} else if from == top {
+					err = errors.Join(err, os.Remove(filepath.Join(top, name)))
+				} else {
+					err = errors.Join(err, checkout.Copy(ctx, filepath.Join(from, name), filepath.Join(top, name)))
+				}
+			}
+		}
+	}
+	return err
 }
 
 // getSize returns a change on a scale on which the changes of successive commits add up.
@@ -217,31 +268,25 @@ func getHalfThreshold(c *compare.Change) float64 {
 	return math.Expm1(math.Abs(getSize(c)) / 2)
 }
 
-// getPortion returns how much of target the trials show. Its fraction is NaN if they have no result for it.
-// There are no trials if no file differs.
-func getPortion(target *compare.Change, id caseID, trials []*trial) portion {
-	i := slices.IndexFunc(trials, func(t *trial) bool { return t.id == id })
-	switch {
-	case trials == nil:
-		return portion{0, true}
-	case i < 0:
-		return portion{fraction: math.NaN()}
-	}
-	t := trials[i]
-	switch {
-	case t.outcome != nil && t.outcome.Verdict == compare.Regression && target.Unit == "":
-		return portion{1, true}
-	case t.outcome != nil && t.outcome.Verdict == compare.Unchanged, t.pairs != nil && target.Unit == "":
-		return portion{0, true}
-	}
-	for _, change := range t.changes {
-		if t.outcome == nil && change.Unit == target.Unit {
-			fraction := getSize(&change) / getSize(target)
+// getPortion returns how much of target a comparison shows. Its fraction is NaN if that has no result for it.
+func getPortion(target *compare.Change, result compare.Result) portion {
+	for _, c := range result.Changes {
+		switch {
+		case c.Name != target.Name && (target.Benchmark == "" || c.Package != target.Package || !strings.HasPrefix(target.Benchmark+"/", c.Benchmark+"/")):
+		case c.Verdict == compare.Unaffected, c.Unit != "" && target.Unit == "":
+			return portion{0, true}
+		case c.Verdict == compare.Regression && c.Unit+target.Unit == "":
+			return portion{1, true}
+		case c.Unit != "" && c.Unit == target.Unit:
+			fraction := getSize(&c) / getSize(target)
 			if target.Old == 0 {
-				fraction = (change.New - change.Old) / target.New
+				fraction = (c.New - c.Old) / target.New
 			}
-			return portion{fraction, change.Verdict != compare.Undecided && change.Priority == 0}
+			return portion{fraction, c.Verdict != compare.Undecided && c.Priority == 0}
 		}
+	}
+	if result.Identical {
+		return portion{0, true}
 	}
 	return portion{fraction: math.NaN()}
 }

@@ -23,9 +23,11 @@ type execution struct {
 	commandResult
 	names        []string // of the benchmarks that have an outcome, in order
 	outcomes     map[string]*outcome
-	interrupted  string // the benchmark during which the process ended, or ""
-	missedPeer   bool   // see testhook.HookEvent
-	skippedCount int    // of the benchmarks that --skip matches
+	finalEvents  []testhook.HookEvent // of every benchmark that ended, with or without sub-benchmarks
+	isCutOff     bool                 // it was killed to keep to the budget
+	interrupted  string               // the benchmark during which the process ended, or ""
+	missedPeer   bool                 // see testhook.HookEvent
+	skippedCount int                  // of the benchmarks that --skip matches
 }
 
 // An outcome is a benchmark's runs, or the reason that it has none.
@@ -52,8 +54,8 @@ func (e *execution) getOutcome(name string) *outcome {
 	return e.outcomes[name]
 }
 
-func readExecution(result commandResult, eventFile string) (e *execution, err error) {
-	e = &execution{commandResult: result, outcomes: map[string]*outcome{}}
+func readExecution(result commandResult, eventFile string, isCutOff bool) (e *execution, err error) {
+	e = &execution{commandResult: result, isCutOff: isCutOff, outcomes: map[string]*outcome{}}
 	log, err := benchlog.Read(bytes.NewReader(result.output))
 	if err != nil {
 		return nil, err
@@ -71,6 +73,9 @@ func readExecution(result commandResult, eventFile string) (e *execution, err er
 		}
 		running = slices.DeleteFunc(running, func(name string) bool { return name == event.Name })
 		e.missedPeer = e.missedPeer || event.MissedPeer
+		if event.IsFinal && !event.MatchesSkip {
+			e.finalEvents = append(e.finalEvents, event)
+		}
 		o := &outcome{HookEvent: event, units: log.Units}
 		firstLine, _, _ := strings.Cut(strings.TrimSpace(event.Output), "\n")
 		switch {
@@ -93,7 +98,9 @@ func readExecution(result commandResult, eventFile string) (e *execution, err er
 	}
 	if len(running) > 0 {
 		e.interrupted = running[len(running)-1]
-		e.add(e.interrupted, e.newProcessFailure())
+		if !isCutOff {
+			e.add(e.interrupted, e.newProcessFailure())
+		}
 	}
 	return e, nil
 }
@@ -108,7 +115,7 @@ func (e *execution) findEnclosingFailure(name string, ignoresExit bool) *outcome
 		}
 		hasFailure = hasFailure || e.outcomes[other].Failure != ""
 	}
-	if e.failure != "" && !hasFailure && !ignoresExit {
+	if e.failure != "" && !hasFailure && !ignoresExit && !e.isCutOff {
 		return e.newProcessFailure()
 	}
 	return nil

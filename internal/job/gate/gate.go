@@ -3,6 +3,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,13 +11,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/poolbench/poolbench/internal/analysis/compare"
 	"github.com/poolbench/poolbench/internal/exec/provenance"
 	"github.com/poolbench/poolbench/internal/job/gate/checkout"
 	"github.com/poolbench/poolbench/internal/option"
-	"github.com/poolbench/poolbench/internal/sampling"
 	"github.com/poolbench/poolbench/internal/sampling/progress"
 	"github.com/poolbench/poolbench/internal/schema"
 	"github.com/poolbench/poolbench/internal/units"
@@ -24,7 +26,7 @@ import (
 
 // Options say what to compare.
 type Options struct {
-	Base     string
+	Base     string // a revision, or "" for the default branch
 	Head     string // a revision, or "" for the working tree
 	Bisect   bool
 	Generate string // a shell command that writes the generated code, or ""
@@ -33,6 +35,7 @@ type Options struct {
 	// If Bench is set, the benchmarks in Packages that match it are compared.
 	Bench    string
 	Packages []string
+	All      bool          // measure also the benchmarks that the change does not reach
 	Pairs    int           // per code layout; 0 chooses by cost
 	Procs    int           // 0 for the default
 	Timeout  time.Duration // of one run of a benchmark
@@ -43,16 +46,28 @@ type Options struct {
 
 	Filter     compare.Filter
 	Thresholds compare.Thresholds
-	Budget     time.Duration          // for sampling and relinking, after the first build
+	Precision  float64                // if positive, the fraction to which each change must be known
+	Budget     time.Duration          // for all but compiling and Bisect
+	StopsEarly bool                   // see session.getMinPriority
+	Profiles   bool                   // name the functions that cause a regression
 	Command    []string               // for the stored headers
 	Out        func() (string, error) // creates the output directory; called after the input is validated
 	// WriteBenchmarks writes the bench.txt of a side's pools.
 	WriteBenchmarks func(schema.Run) error
 	Status          *progress.Status
+	// EditHead, if set, changes the copy of the head at top before it is compared.
+	EditHead func(top string) error
+}
 
-	// A step of a bisection sets these.
-	selection    selection
-	testFilesTop string // the tree whose test files replace the head's, or ""
+// A revisionError says that a revision does not build, or has nothing to measure.
+type revisionError struct{ error }
+
+func newRevisionError(format string, args ...any) error {
+	err := fmt.Errorf(format, args...)
+	if strings.Contains(err.Error(), syscall.ENOSPC.Error()) { // the machine's fault
+		return err
+	}
+	return revisionError{err}
 }
 
 // The indexes of the two sides: the base revision and the working tree.
@@ -60,14 +75,12 @@ const base, head = 0, 1
 
 // A benchmarkSource builds both sides and provides the cases to compare.
 type benchmarkSource interface {
-	// buildHead builds the head, and validates the input.
-	buildHead(context.Context) error
-	// addTrials builds the base, and adds a trial for each case of either side to the session.
+	// prepareHead validates the input.
+	prepareHead(context.Context) error
+	// addTrials adds a trial for each case of either side to the session.
 	addTrials(context.Context, *session) error
-	// listNotes says how the trials were measured.
-	listNotes() []string
-	// explain sets the causes of the regressions.
-	explain(context.Context, *compare.Result) error
+	// explain adds what it knows of the trials to result, such as the causes of the regressions.
+	explain(context.Context, *session, *compare.Result) error
 	// close finishes the stored results.
 	close() error
 }
@@ -85,80 +98,60 @@ type workspace struct {
 }
 
 // Run samples both sides until every metric is decided or the budget is exhausted, and explains the regressions.
-func Run(ctx context.Context, options Options) (compare.Result, error) {
-	result, _, err := run(ctx, options)
-	return result, err
-}
-
-func run(ctx context.Context, options Options) (result compare.Result, _ []*trial, err error) {
-	tempRoot, err := os.MkdirTemp("", "poolbench-regress-")
+// If ctx ends during that, it returns what is known with the error.
+func Run(ctx context.Context, options Options) (result compare.Result, err error) {
+	tempRoot, removeTempRoot, err := createTempRoot()
 	if err != nil {
-		return result, nil, err
+		return result, err
 	}
 	defer func() {
 		if ctx.Err() != nil { // any other error is a consequence of the cancellation
 			err = context.Cause(ctx)
 		}
-		err = errors.Join(err, os.RemoveAll(tempRoot))
+		err = errors.Join(err, removeTempRoot())
 	}()
-	if options.selection != nil {
-		options.Out = func() (string, error) { return filepath.Join(tempRoot, "out"), nil }
-	}
-	options.Status.ShowText("building both sides")
+	options.Status.ShowText("copying both sides")
 	revisions := compare.Revisions{Started: time.Now().UTC().Truncate(time.Second), Machine: provenance.DescribeMachine()}
 	w, err := newWorkspace(ctx, options, tempRoot)
 	if err != nil {
-		return result, nil, err
+		return result, err
 	}
-	result, trials, err := w.compareSides(ctx)
+	result, err = w.compareSides(ctx)
 	revisions.Base, revisions.Head = w.sides[base].GetShortName(), w.sides[head].GetShortName()
 	revisions.Committed, _ = checkout.CommitTime(ctx, w.sides[head].ID)
 	result.Revisions = revisions
-	return result, trials, err
+	return result, err
 }
 
-func (w *workspace) compareSides(ctx context.Context) (result compare.Result, _ []*trial, err error) {
-	if w.selection == nil {
-		if err := w.readAcceptances(ctx); err != nil {
-			return result, nil, err
-		}
-	}
+func (w *workspace) compareSides(ctx context.Context) (result compare.Result, err error) {
 	var source benchmarkSource = &poolSource{workspace: w}
 	if w.Bench != "" {
 		source = &goTestSource{workspace: w}
 	}
 	defer func() { err = errors.Join(err, source.close()) }()
-	if err := source.buildHead(ctx); err != nil {
-		return result, nil, err
+	if err := cmp.Or(w.readAcceptances(ctx), source.prepareHead(ctx)); err != nil {
+		return result, err
 	}
 	if len(w.changedFiles) == 0 {
-		return compare.Result{Thresholds: w.Thresholds, Identical: true, Notes: w.notes[:1]}, nil, nil
+		return compare.Result{Thresholds: w.Thresholds, Identical: true, Notes: w.notes[:1]}, nil
 	}
-	s := newSession(w.Options)
+	s := newSession(w.Options, rand.Uint64())
 	if err := source.addTrials(ctx, s); err != nil {
-		return result, nil, err
+		return result, err
 	}
-	result, err = s.run(ctx, sampling.NewScheduler(w.Budget, rand.Uint64(), w.Status))
+	if result, err = s.run(ctx); err == nil {
+		err = source.explain(ctx, s, &result)
+	}
 	w.describeAcceptances(s.trials)
-	result.Notes = slices.Concat(w.notes, source.listNotes(), result.Notes)
-	if err == nil && w.selection == nil {
-		err = source.explain(ctx, &result)
-	}
+	result.Notes = slices.Concat(w.notes, result.Notes)
 	if err == nil && w.Bisect {
-		err = w.bisect(ctx, &result, s.trials)
+		w.bisect(ctx, &result, s.trials)
 	}
-	return result, s.trials, err
+	return result, err
 }
 
 func newWorkspace(ctx context.Context, options Options, tempRoot string) (*workspace, error) {
-	tempRoot, err := filepath.EvalSymlinks(tempRoot) // to match the paths that the go command prints
-	if err != nil {
-		return nil, err
-	}
-	if tempRoot, err = filepath.Abs(tempRoot); err != nil {
-		return nil, err
-	}
-	trees, err := checkout.Make(ctx, checkout.Request{Base: options.Base, Head: options.Head, Generate: options.Generate}, tempRoot)
+	trees, err := checkout.Make(ctx, checkout.Request{Base: options.Base, Head: options.Head, Generate: options.Generate, EditHead: options.EditHead}, tempRoot)
 	if err != nil {
 		return nil, err
 	}
@@ -173,7 +166,6 @@ func newWorkspace(ctx context.Context, options Options, tempRoot string) (*works
 		}
 	}
 	w.addNote("Base %s against the %s, on %s.", trees.Base.Commit, trees.Head.Commit, units.FormatMachine(provenance.DescribeMachine()))
-	w.addNote("Values are each side's median. A change is measured within pairs, so it need not be their ratio.")
 	return w, nil
 }
 

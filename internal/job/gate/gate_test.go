@@ -7,12 +7,12 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime/debug"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/poolbench/poolbench/internal/analysis/compare"
 	"github.com/poolbench/poolbench/internal/input/benchlog"
-	"github.com/poolbench/poolbench/internal/sampling"
 	"github.com/poolbench/poolbench/internal/sampling/progress"
 )
 
@@ -21,41 +21,56 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// A simulatedMachine produces samples without using real time. It has the noise of a
-// shared machine: a drifting speed, a bias for each layout, jitter, and 10% outliers.
+// A simulatedMachine is a program that produces samples without using real time. It has the noise of a
+// shared machine: a drifting speed, a bias for each layout, jitter, and 10% outliers. On a shared core,
+// only the bias and a third of the jitter differ between the sides.
 type simulatedMachine struct {
 	random       *rand.Rand
+	sideRandom   [2]*rand.Rand // since the sides of a shared core run at once
+	biases       [2]map[[2]int]float64
+	elapsed      atomic.Int64
 	logSpeed     float64
 	timeSlice    time.Duration
 	changesState bool
 	isFar        bool
+
+	isShared, isScreened bool // of every trial
+	precision            float64
+	changed              *trial
+	slowdown             slowdown
 }
 
-// A simulatedSubject takes one time slice at the base. At the head it takes factor
-// times as long, or farFactor times while the cores are far apart.
-type simulatedSubject struct {
-	*simulatedMachine
-	factor, farFactor float64
-	bias              map[[2]int]float64 // by side and layout
+// A slowdown is the head's time as a multiple of the base's, with the cores near and far apart.
+type slowdown struct{ factor, farFactor float64 }
+
+func (m *simulatedMachine) link(context.Context, int, int) error {
+	m.elapsed.Add(int64(250 * time.Millisecond))
+	return nil
 }
 
-func (s *simulatedSubject) measure(_ context.Context, side, layout int) (sample, error) {
-	key := [2]int{side, layout}
-	if s.bias[key] == 0 {
-		s.bias[key] = 0.015 * s.random.NormFloat64()
+func (m *simulatedMachine) run(_ context.Context, side int, work batch) (samples []*sample, _ error) {
+	random := m.sideRandom[side]
+	for _, t := range work.trials {
+		key := [2]int{t.iterations[side], work.number}
+		if m.biases[side][key] == 0 {
+			m.biases[side][key] = 0.015 * random.NormFloat64()
+		}
+		seconds := m.timeSlice.Seconds() * math.Exp(m.biases[side][key]+0.01*random.NormFloat64())
+		if !m.isShared {
+			m.logSpeed = 0.98*m.logSpeed + 0.02*random.NormFloat64()
+			if seconds *= math.Exp(m.logSpeed + 0.028*random.NormFloat64()); random.IntN(10) == 0 {
+				seconds *= 1 + random.Float64()
+			}
+		}
+		if side == head && t == m.changed && m.isFar {
+			seconds *= m.slowdown.farFactor
+		} else if side == head && t == m.changed {
+			seconds *= m.slowdown.factor
+		}
+		m.elapsed.Add(int64(seconds*1e9) + int64(5*time.Millisecond))
+		samples = append(samples, &sample{Measurement: compare.Measurement{Values: []benchlog.Value{{Value: seconds, Unit: "sec/op"}, {Value: 1, Unit: "allocs/op"}}}})
 	}
-	s.logSpeed = 0.98*s.logSpeed + 0.02*s.random.NormFloat64()
-	seconds := s.timeSlice.Seconds() * math.Exp(s.logSpeed+s.bias[key]+0.03*s.random.NormFloat64())
-	if s.random.IntN(10) == 0 {
-		seconds *= 1 + s.random.Float64()
-	}
-	if side == head && s.isFar {
-		seconds *= s.farFactor
-	} else if side == head {
-		seconds *= s.factor
-	}
-	values := []benchlog.Value{{Value: seconds, Unit: "sec/op"}, {Value: 1, Unit: "allocs/op"}}
-	return sample{Measurement: compare.Measurement{Values: values}, elapsed: time.Duration(seconds*1e9) + 5*time.Millisecond}, nil
+	return samples, nil
 }
 
 func (m *simulatedMachine) probeCores() time.Duration {
@@ -71,39 +86,35 @@ func (m *simulatedMachine) probeCores() time.Duration {
 	return 80
 }
 
-// runGate compares the changed subject and otherCount unchanged ones. changed is at index otherCount/2.
-func (m *simulatedMachine) runGate(t *testing.T, threshold float64, budget time.Duration, changed simulatedSubject, otherCount int) (compare.Result, *session) {
+// runGate compares a changed case and otherCount unchanged ones. The changed one is at index otherCount/2.
+func (m *simulatedMachine) runGate(t *testing.T, threshold float64, budget time.Duration, change slowdown, otherCount int) (compare.Result, *session) {
 	t.Helper()
-	prog := &program{layout: 1}
-	m.timeSlice = min(max(budget/time.Duration(80*(otherCount+1)), 2*time.Millisecond), 20*time.Millisecond)
-	gateSession := newSession(Options{Thresholds: compare.Thresholds{Default: threshold}})
+	m.timeSlice, m.slowdown = min(max(budget/time.Duration(80*(otherCount+1)), 2*time.Millisecond), 20*time.Millisecond), change
+	s := newSession(Options{Thresholds: compare.Thresholds{Default: threshold}, Budget: budget, Precision: m.precision, Status: progress.New(io.Discard)}, m.random.Uint64())
+	s.now, s.probeCores, s.cores = func() time.Time { return time.Unix(0, m.elapsed.Load()) }, m.probeCores, []int{0}
+	g := s.addGroup(m, 0)
+	if m.isShared {
+		g.maxBatchCost = 2 * time.Second
+	}
 	for i := range otherCount + 1 {
-		s := simulatedSubject{factor: 1, farFactor: 1}
-		if i == otherCount/2 {
-			s = changed
-		}
-		s.simulatedMachine, s.bias = m, map[[2]int]float64{}
-		gateSession.addPairedTrial(fmt.Sprint(i), &s, prog)
+		trial := s.addTrial(fmt.Sprint(i))
+		trial.iterations, trial.sampleCost = [2]int{i, i}, m.timeSlice // the iterations identify it
+		trial.usesOneCore, trial.isScreened, g.trials = m.isShared, m.isScreened, append(g.trials, trial)
 	}
-	gateSession.probeCores = m.probeCores
-	gateSession.relink = func(_ context.Context, prog *program) error {
-		prog.layout, prog.linkTime = prog.layout+1, 500*time.Millisecond
-		return nil
-	}
-	result, err := gateSession.run(t.Context(), sampling.NewScheduler(budget, m.random.Uint64(), progress.New(io.Discard)))
+	m.changed = g.trials[otherCount/2]
+	result, err := s.run(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	return result, gateSession
+	return result, s
 }
 
 func newSimulatedMachine(seed uint64) *simulatedMachine {
-	return &simulatedMachine{random: rand.New(rand.NewPCG(seed, 1))}
+	newRandom := func(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, stream)) }
+	return &simulatedMachine{random: newRandom(1), sideRandom: [2]*rand.Rand{newRandom(2), newRandom(3)}, biases: [2]map[[2]int]float64{{}, {}}}
 }
 
-func newSlowdown(factor float64) simulatedSubject {
-	return simulatedSubject{factor: factor, farFactor: factor}
-}
+func newSlowdown(factor float64) slowdown { return slowdown{factor, factor} }
 
 func isPass(r compare.Result) bool {
 	return !r.HasRegression() && r.CountMayBeLarge() == 0 && !r.IsEmpty()
@@ -131,7 +142,9 @@ func TestVerdictRates(t *testing.T) {
 			t.Parallel()
 			matchCount := 0
 			for seed := range uint64(runCount) {
-				if result, _ := newSimulatedMachine(seed).runGate(t, test.threshold, test.budget, newSlowdown(test.factor), test.otherCount); test.matches(result) {
+				machine := newSimulatedMachine(seed)
+				machine.isShared = seed%2 == 1
+				if result, _ := machine.runGate(t, test.threshold, test.budget, newSlowdown(test.factor), test.otherCount); test.matches(result) {
 					matchCount++
 				}
 			}
@@ -148,12 +161,37 @@ func TestLargeSlowdownNeverPasses(t *testing.T) {
 		for _, otherCount := range []int{0, 10, 267} {
 			for _, budget := range []time.Duration{1, time.Second, 5 * time.Second, 30 * time.Second} {
 				for seed := range uint64(10) {
-					if result, _ := newSimulatedMachine(seed).runGate(t, 0.05, budget, newSlowdown(factor), otherCount); isPass(result) {
+					machine := newSimulatedMachine(seed)
+					machine.isShared = seed%2 == 1
+					if result, _ := machine.runGate(t, 0.05, budget, newSlowdown(factor), otherCount); isPass(result) {
 						t.Errorf("%vx among %d cases, budget %v, seed %d: got a pass, expected a failure", factor, otherCount, budget, seed)
 					}
 				}
 			}
 		}
+	}
+}
+
+func TestScreeningPassesOnlyWhatHasNotChanged(t *testing.T) {
+	t.Parallel()
+	const otherCount = 40
+	for seed := range uint64(40) {
+		machine := newSimulatedMachine(seed)
+		machine.isShared, machine.isScreened = seed%2 == 1, true
+		result, _ := machine.runGate(t, 0.05, 2*time.Minute, newSlowdown(1.25), otherCount)
+		if machine.changed.outcome != nil || isPass(result) || result.CountVerdict(compare.Unaffected) < otherCount-4 {
+			t.Errorf("seed %d: got %+v for a slowdown of 25%%, and %d unaffected; expected a failure, and most of %d",
+				seed, machine.changed.outcome, result.CountVerdict(compare.Unaffected), otherCount)
+		}
+	}
+}
+
+func TestPrecisionNarrowsTheInterval(t *testing.T) {
+	machine := newSimulatedMachine(1)
+	machine.isShared, machine.precision = true, 0.01
+	result, _ := machine.runGate(t, 0.05, time.Hour, newSlowdown(0.5), 0)
+	if actual := result.Changes[0].Change; actual.Low < -0.515 || actual.High > -0.485 {
+		t.Errorf("got %+v, expected -0.5 to within 0.015", actual)
 	}
 }
 
@@ -182,7 +220,7 @@ func TestSuspectedRegressionGetsMoreBlocks(t *testing.T) {
 func TestSlowdownInOneMachineStateIsRegression(t *testing.T) {
 	machine := newSimulatedMachine(2)
 	machine.changesState = true
-	result, _ := machine.runGate(t, 0.001, 4*time.Minute, simulatedSubject{factor: 1, farFactor: 1.2}, 0)
+	result, _ := machine.runGate(t, 0.001, 4*time.Minute, slowdown{1, 1.2}, 0)
 	if actual := result.Changes[0]; actual.Verdict != compare.Regression {
 		t.Errorf("got %+v, expected a regression", actual)
 	}

@@ -3,170 +3,252 @@ package gate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"os"
 	"slices"
 	"time"
 
-	"github.com/poolbench/poolbench/internal/analysis/compare"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/poolbench/poolbench/internal/exec/proc"
 	"github.com/poolbench/poolbench/internal/job/gate/testhook"
 	"github.com/poolbench/poolbench/internal/sampling"
 	"github.com/poolbench/poolbench/internal/stats"
 )
 
-// A group is the sampling.Experiment for the benchmarks of one pair of test binaries. In a
-// round, it links both in new code layouts and measures the benchmarks that most need it.
-type group struct {
-	session    *session
-	importPath string
-	binaries   [2]*testBinary
-	benchmarks []*benchmark // in the order in which they run
-	linkTime   time.Duration
-	layout     int // the number of the latest one
+// slotCount is the code layouts that a program keeps, and so the most cores that take samples at once.
+const slotCount = 4
+
+// A program is an executable of each side: a test binary, or one that runs pools.
+type program interface {
+	// link puts one side in a new code layout.
+	link(ctx context.Context, side, slot int) error
+	// run returns one side's sample of each trial of work, or nil for one that did not run.
+	// A failure of a case is reported in its sample. link and run may be called for several slots at once.
+	run(ctx context.Context, side int, work batch) ([]*sample, error)
 }
 
-// A batch is the benchmarks that one process of each side measures, all by the same method.
+// A batch is the trials that one process of each side measures, all by the same method.
 type batch struct {
-	benchmarks  []*benchmark
-	iterations  map[string][2]int // also of those that run only for the state that they leave
+	trials      []*trial
 	isReference bool
-	pairCount   int // in each layout
+	hasPeer     bool // both sides' processes exist at once
+	pairCount   int  // in each layout
+
+	layout
+	core      int        // that both sides share, or testhook.HookUnpinned
+	peerPipes []*os.File // to and from the other side
+	firstSide int        // that takes its sample first, unless they share a core
 }
 
-func (work batch) getPlan(side, core int) testhook.HookPlan {
-	plan := testhook.HookPlan{Iterations: map[string]int{}, Core: core}
-	for name, iterations := range work.iterations {
-		plan.Iterations[name] = iterations[side]
+// A layout is an order of the functions in both sides' executables.
+type layout struct {
+	slot, number int
+	isLinked     bool
+}
+
+// A group is the sampling.Experiment for the trials of one program. In a round it measures the
+// trials that most need it, in code layouts that are new to them. It links one only if it has none.
+type group struct {
+	session      *session
+	program      program
+	trials       []*trial      // in the order in which they run
+	maxBatchCost time.Duration // 0 measures one trial at a time
+	layouts      []layout      // oldest first
+	linkTime     time.Duration
+	pairTime     time.Duration // of the latest pair of processes
+}
+
+// addGroup adds a program whose slot 0 is linked.
+func (s *session) addGroup(p program, maxBatchCost time.Duration) *group {
+	g := &group{session: s, program: p, maxBatchCost: maxBatchCost}
+	for slot := 1; slot < slotCount; slot++ {
+		g.layouts = append(g.layouts, layout{slot: slot})
 	}
-	return plan
+	g.layouts, s.groups = append(g.layouts, layout{0, 1, true}), append(s.groups, g)
+	return g
 }
 
-// getRank orders the benchmarks that need samples, lowest first. Every benchmark gets its first
-// few layouts, which decide its allocations, and then its reference pair. After that, a suspected
-// regression runs several times as often as the rest.
-func (b *benchmark) getRank() (rank float64, needsSamples bool) {
-	switch {
-	case b.outcome != nil:
-		return 0, false
-	case b.needsReference():
-		return 0, true
-	case b.blockCount < stats.MinSamples && !b.needsLongRuns:
-		return float64(b.blockCount - stats.MinSamples), b.priority > 0
-	case b.priority == 0:
-		return 0, false
-	}
-	return float64(b.blockCount) / float64(b.priority), true
-}
-
-func (b *benchmark) needsReference() bool {
-	return b.referencePairs == nil && b.shortPairs != nil && (b.blockCount >= stats.MinSamples || b.priority == 0)
-}
-
-// listPending returns the benchmarks that need samples, by rank.
-func (g *group) listPending() []*benchmark {
-	pending := slices.DeleteFunc(slices.Clone(g.benchmarks), func(b *benchmark) bool {
-		_, needsSamples := b.getRank()
-		return !needsSamples
-	})
-	slices.SortStableFunc(pending, func(a, b *benchmark) int {
-		rankA, _ := a.getRank()
-		rankB, _ := b.getRank()
-		return cmp.Compare(rankA, rankB)
-	})
+// listPending returns the trials that need samples, by rank.
+func (g *group) listPending() []*trial {
+	pending := slices.DeleteFunc(slices.Clone(g.trials), func(t *trial) bool { return !t.needsSamples() })
+	slices.SortStableFunc(pending, func(a, b *trial) int { return cmp.Compare(a.getRank(), b.getRank()) })
 	return pending
 }
 
 // GetDemand implements sampling.Experiment.
 func (g *group) GetDemand(machine sampling.Machine) sampling.Demand {
-	for _, b := range g.benchmarks {
-		if b.hasNewPairs {
-			b.judge(machine, false)
+	var noise map[bool]stats.Noise
+	for _, t := range g.trials {
+		if t.hasNewPairs {
+			if noise == nil {
+				noise = g.session.estimateNoise()
+			}
+			t.judge(machine, noise[t.usesOneCore], false)
 		}
 	}
 	pending := g.listPending()
 	if len(pending) == 0 {
 		return sampling.Demand{}
 	}
-	rank, _ := pending[0].getRank()
-	return sampling.Demand{Urgency: sampling.Normal, Priority: -rank, UndecidedCases: len(pending)}
+	return sampling.Demand{Urgency: sampling.Normal, Priority: -pending[0].getRank(), UndecidedCases: len(pending)}
+}
+
+// newBatch returns the first pending trial, and those that can run with it: all that are about to be due,
+// and then more until they take as long as the new layout does.
+func (g *group) newBatch() batch {
+	const maxPairs = 15
+	pending := g.listPending()
+	first := pending[0]
+	work := batch{isReference: first.needsLongRun(), hasPeer: first.allowsPeer(), core: testhook.HookUnpinned, pairCount: 1}
+	var dueCost time.Duration
+	for _, t := range pending {
+		if t.usesOneCore != first.usesOneCore || t.allowsPeer() != work.hasPeer || t.needsLongRun() != work.isReference {
+			continue
+		}
+		if t.getRank() > first.getRank()+1 && (dueCost > g.linkTime || g.maxBatchCost == 0) {
+			break
+		}
+		if t == first || dueCost < g.maxBatchCost {
+			work.trials = append(work.trials, t)
+		}
+		dueCost += 2 * t.sampleCost
+	}
+	if !work.isReference && first.blockCount >= stats.MinSamples && !first.looksLarge() { // others are judged as soon as possible
+		// This count is optimal if a layout and a sample add about as much noise as each other.
+		pairCount := math.Round(math.Sqrt(float64(g.linkTime) / float64(max(dueCost, g.pairTime, 1))))
+		work.pairCount = cmp.Or(g.session.Pairs, int(min(max(pairCount, 1), maxPairs)))
+	}
+	return work
+}
+
+// selectLayouts returns count layouts in which none of trials has run. Those that are not linked replace the oldest.
+func (g *group) selectLayouts(trials []*trial, count int) []layout {
+	lastUsed := slices.MaxFunc(trials, func(a, b *trial) int { return a.lastLayout - b.lastLayout }).lastLayout
+	for g.layouts[slotCount-count].number <= lastUsed {
+		g.layouts = append(g.layouts[1:], layout{slot: g.layouts[0].slot, number: g.layouts[slotCount-1].number + 1})
+	}
+	return g.layouts[slices.IndexFunc(g.layouts, func(l layout) bool { return l.number > lastUsed }):][:count]
 }
 
 // NextRound implements sampling.Experiment.
 func (g *group) NextRound(sampling.Machine) []sampling.Step {
-	pending := g.listPending()
-	first := pending[0]
-	pending = slices.DeleteFunc(pending, func(b *benchmark) bool { return b.usesOneCore != first.usesOneCore })
-	primary := g.newShortBatch(pending)
-	secondary := primary // for the other lanes
-	if first.needsLongRuns {
-		primary = g.newReferenceBatch(func(b *benchmark) bool { return slices.Contains(pending, b) && b.needsLongRuns })
-		secondary = primary
-	} else if first.needsReference() {
-		primary = g.newReferenceBatch(func(b *benchmark) bool { return slices.Contains(pending, b) && b.referencePairs == nil })
-	}
-	label := first.name
-	if count := len(primary.benchmarks); count > 1 {
-		label = fmt.Sprintf("%d benchmarks of %s", count, g.importPath)
+	work := g.newBatch()
+	label := work.trials[0].name
+	if count := len(work.trials) - 1; count > 0 {
+		label += fmt.Sprintf(" and %d more", count)
 	}
 	return []sampling.Step{{Label: label, Run: func(ctx context.Context, _ func(float64)) (result sampling.StepResult, err error) {
-		start, suspensions := time.Now(), proc.CountSuspensions()
-		if first.usesOneCore {
-			err = g.runShared(ctx, primary, secondary)
-			reading := g.session.probeCores()
-			result.Probe = stats.Probe{Before: reading, After: reading}
-		} else {
-			result.Probe, err = g.runAlternating(ctx, primary)
-		}
-		for _, b := range g.benchmarks {
-			if b.hasNewPairs {
-				b.selectPairs()
-			}
-		}
-		if proc.CountSuspensions() == suspensions {
-			result.Elapsed = time.Since(start)
+		start, suspensions := g.session.now(), proc.CountSuspensions()
+		g.session.deadline = start.Add(g.session.scheduler.GetRemaining())
+		result.Probe.Before = g.session.probeCores()
+		err = g.runRound(ctx, work)
+		if result.Probe.After = g.session.probeCores(); proc.CountSuspensions() == suspensions {
+			result.Elapsed = g.session.now().Sub(start)
 		}
 		return result, err
 	}}}
 }
 
-// newShortBatch takes the first of pending, until their samples outweigh the cost of a layout.
-func (g *group) newShortBatch(pending []*benchmark) batch {
-	const minCostPerLink, maxPairs = 4, 15
-	result := batch{iterations: map[string][2]int{}}
-	var cost time.Duration
-	for _, b := range pending {
-		if cost > max(minCostPerLink*g.linkTime, time.Second) {
-			break
-		}
-		if !b.needsLongRuns && b.priority > 0 {
-			result.benchmarks, result.iterations[b.fullName] = append(result.benchmarks, b), b.iterations
-			cost += 2 * b.sampleCost
-		}
+// runRound measures work in one layout or, if its sides share a core, in one layout on each core.
+func (g *group) runRound(ctx context.Context, work batch) error {
+	cores := []int{testhook.HookUnpinned}
+	if work.trials[0].usesOneCore {
+		cores = slices.Clone(g.session.cores)
+		rand.Shuffle(len(cores), func(i, j int) { cores[i], cores[j] = cores[j], cores[i] })
+		cores = cores[:min(len(cores), g.session.parallelism, slotCount)]
 	}
-	// This count is optimal if a layout and a sample add about as much noise as each other.
-	pairCount := math.Round(math.Sqrt(float64(g.linkTime) / float64(max(cost, 1))))
-	result.pairCount = cmp.Or(g.session.Pairs, int(min(max(pairCount, 1), maxPairs)))
-	if first := pending[0]; first.blockCount < stats.MinSamples || slices.ContainsFunc(first.changes, func(c compare.Change) bool { return c.LooksLarge }) {
-		result.pairCount = 1 // so that it is judged soon
+	layouts, results := g.selectLayouts(work.trials, len(cores)), make([][][2][]*sample, len(cores))
+	var processes errgroup.Group
+	for i := range layouts {
+		processes.Go(func() error {
+			if !layouts[i].isLinked {
+				start := g.session.now()
+				if err := runOnBothSides(func(side int) error { return g.program.link(ctx, side, layouts[i].slot) }); err != nil {
+					return err
+				}
+				if layouts[i].isLinked = true; i == len(layouts)-1 {
+					g.linkTime = g.session.now().Sub(start)
+				}
+			}
+			work := work
+			work.layout, work.core = layouts[i], cores[i]
+			for count := 0; count < work.pairCount && (count == 0 || g.session.now().Before(g.session.deadline)); count++ {
+				start := g.session.now()
+				samples, err := g.runPair(ctx, work)
+				if err != nil {
+					return err
+				}
+				if i == 0 {
+					g.pairTime = g.session.now().Sub(start)
+				}
+				results[i] = append(results[i], samples)
+			}
+			return nil
+		})
 	}
-	return result
+	err := processes.Wait()
+	for i, t := range work.trials {
+		for j, layout := range layouts {
+			for _, samples := range results[j] {
+				if before, after := samples[base][i], samples[head][i]; before != nil && after != nil {
+					before.Block, after.Block = layout.number, layout.number
+					t.addPair(&pair{*before, *after}, work.isReference, work.hasPeer, cores[j] != testhook.HookUnpinned)
+				}
+			}
+			t.lastLayout = layout.number
+		}
+		t.selectPairs()
+	}
+	return err
 }
 
-// newReferenceBatch runs the selected benchmarks as go test does. Those before them run as long,
-// if they have the same method or top-level function, since what they leave may depend on that.
-func (g *group) newReferenceBatch(isSelected func(*benchmark) bool) batch {
-	result := batch{iterations: map[string][2]int{}, isReference: true, pairCount: 1}
-	for _, b := range slices.Backward(g.benchmarks) {
-		isPredecessor := slices.ContainsFunc(result.benchmarks, func(later *benchmark) bool {
-			return later.usesOneCore == b.usesOneCore || later.getFunctionName() == b.getFunctionName()
-		})
-		if isSelected(b) {
-			result.benchmarks = append(result.benchmarks, b)
-		}
-		if isSelected(b) || isPredecessor && b.outcome == nil {
-			result.iterations[b.fullName] = b.referenceIterations
+func runOnBothSides(run func(side int) error) error {
+	var sides errgroup.Group
+	for _, side := range rand.Perm(2) {
+		sides.Go(func() error { return run(side) })
+	}
+	return sides.Wait()
+}
+
+// runPair runs both sides at once on work.core, so that whatever slows that core slows both. Without a core
+// one side runs after the other, in a random order: for each trial if work.hasPeer, and otherwise for all of them.
+func (g *group) runPair(ctx context.Context, work batch) (samples [2][]*sample, err error) {
+	if work.core != testhook.HookUnpinned {
+		return g.runWithPeer(ctx, work)
+	}
+	probe := stats.Probe{Before: g.session.probeCores()}
+	if work.firstSide = g.session.scheduler.Random.IntN(2); work.hasPeer {
+		samples, err = g.runWithPeer(ctx, work)
+	} else if samples[work.firstSide], err = g.program.run(ctx, work.firstSide, work); err == nil {
+		samples[1-work.firstSide], err = g.program.run(ctx, 1-work.firstSide, work)
+	}
+	probe.After = g.session.probeCores()
+	for _, s := range slices.Concat(samples[:]...) {
+		if s != nil {
+			s.Probe = probe
 		}
 	}
-	return result
+	return samples, err
+}
+
+// runWithPeer runs both sides at once, with a pipe from each to the other.
+func (g *group) runWithPeer(ctx context.Context, work batch) (samples [2][]*sample, err error) {
+	var readers, writers [2]*os.File
+	for side := range writers {
+		if readers[1-side], writers[side], err = os.Pipe(); err != nil {
+			return samples, err
+		}
+		defer func() { _ = readers[1-side].Close() }()
+	}
+	err = runOnBothSides(func(side int) (err error) {
+		work := work
+		work.peerPipes = []*os.File{writers[side], readers[side]}
+		samples[side], err = g.program.run(ctx, side, work)
+		return errors.Join(err, writers[side].Close()) // so that the peer stops waiting
+	})
+	return samples, err
 }

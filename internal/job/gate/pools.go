@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 
 	"github.com/poolbench/poolbench/internal/analysis/compare"
 	"github.com/poolbench/poolbench/internal/exec/subprocess"
 	"github.com/poolbench/poolbench/internal/option"
-	"github.com/poolbench/poolbench/internal/plan"
 	"github.com/poolbench/poolbench/internal/schema"
 	"github.com/poolbench/poolbench/internal/store"
 )
@@ -19,13 +17,14 @@ import (
 // A poolSource is the benchmarkSource for the pools of a program that calls harness.Main.
 type poolSource struct {
 	*workspace
-	program      program
+	executables  [2]*executable
+	entries      map[*trial]schema.Entry
 	dependencies []goPackage // of the head's program, which is the last element
 	headResponse message     // to the request for a plan; both sides use its CPU calibration
 	recorders    [2]*store.Recorder
 }
 
-func (src *poolSource) buildHead(ctx context.Context) (err error) {
+func (src *poolSource) prepareHead(ctx context.Context) (err error) {
 	s := src.sides[head]
 	dir, pkg := src.getBuildTarget(s)
 	if src.dependencies, err = s.listPackages(ctx, dir, "-deps", "--", pkg); err != nil {
@@ -44,7 +43,7 @@ func (src *poolSource) buildHead(ctx context.Context) (err error) {
 	if err := errors.Join(src.checkSources(src.dependencies), src.checkGeneratedCode(src.dependencies), src.buildSide(ctx, head, nil)); err != nil {
 		return err
 	}
-	if src.headResponse, err = s.callAgent(ctx, message{Suite: src.Suite, Settings: src.Settings}); err != nil {
+	if src.headResponse, err = src.executables[head].callAgent(ctx, 0, message{Suite: src.Suite, Settings: src.Settings}); err != nil {
 		return err
 	}
 	if src.headResponse.InputError != "" {
@@ -67,7 +66,7 @@ func (src *poolSource) getBuildTarget(s *side) (dir, pkg string) {
 	return s.Dir, s.mapPattern(src.Main)
 }
 
-// buildSide links one side for the first time, and stores the function that relinks it.
+// buildSide links one side for the first time.
 func (src *poolSource) buildSide(ctx context.Context, sideIndex int, flags []string) (err error) {
 	s := src.sides[sideIndex]
 	dir, pkg := src.getBuildTarget(s)
@@ -80,15 +79,9 @@ func (src *poolSource) buildSide(ctx context.Context, sideIndex int, flags []str
 	if err != nil {
 		return err
 	}
-	src.program.layout = 1
-	src.program.link[sideIndex] = func(ctx context.Context) error {
-		args := slices.Concat([]string{"build", "-buildvcs=false", s.getLinkerFlag(), "-o", s.getAgentPath()}, flags, []string{"--", pkg})
-		if _, err := s.runGo(ctx, dir, args...); err != nil {
-			return fmt.Errorf("building %s at the %s (%s): %w", src.Main, s.Name, s.Commit, err)
-		}
-		return nil
-	}
-	return src.program.link[sideIndex](ctx)
+	src.executables[sideIndex] = newExecutable(s, src.Main, "poolbench.exe", dir)
+	src.executables[sideIndex].buildArgs = slices.Concat([]string{"build", "-buildvcs=false"}, flags, []string{"--", pkg})
+	return src.link(ctx, sideIndex, 0)
 }
 
 // buildBase uses the head's program if the base has none.
@@ -110,22 +103,16 @@ func (src *poolSource) addTrials(ctx context.Context, s *session) error {
 	if err := src.buildBase(ctx); err != nil {
 		return err
 	}
-	baseResponse, err := src.sides[base].callAgent(ctx, message{Suite: src.Suite, Settings: src.Settings})
+	baseResponse, err := src.executables[base].callAgent(ctx, 0, message{Suite: src.Suite, Settings: src.Settings})
 	if err != nil {
 		return err
 	}
-	if hasWarmEntry(src.headResponse.Plan) && !hasWarmEntry(baseResponse.Plan) && baseResponse.Plan.Entries != nil {
-		src.notes = append(src.notes, "The base cannot take warm samples, so both sides take cold ones.")
-		src.Settings = maps.Clone(src.Settings)
-		src.Settings["start"] = []string{string(schema.Cold)}
-		if src.headResponse, err = src.sides[head].callAgent(ctx, message{Suite: src.Suite, Settings: src.Settings}); err != nil {
-			return err
-		}
-	}
+	g := s.addGroup(src, 0)
+	src.entries, s.Pairs = map[*trial]schema.Entry{}, src.headResponse.Plan.Rounds
 	seen := map[string]bool{}
 	for i, entry := range slices.Concat(src.headResponse.Plan.Entries, baseResponse.Plan.Entries) {
 		name, title := option.FormatBenchmarkName(entry.Case), option.DescribeCase(entry.Case)
-		if seen[name] || src.selection != nil && src.selection[caseID{name: title}] == nil {
+		if seen[name] {
 			continue
 		}
 		seen[name] = true
@@ -133,8 +120,8 @@ func (src *poolSource) addTrials(ctx context.Context, s *session) error {
 			s.skippedCount++
 			continue
 		}
-		t := s.addPairedTrial(title, poolCase{src, entry}, &src.program)
-		t.pairsPerBlock = src.headResponse.Plan.Rounds
+		t := s.addTrial(title)
+		g.trials, src.entries[t] = append(g.trials, t), entry
 		if i >= len(src.headResponse.Plan.Entries) {
 			t.markRemoved()
 		}
@@ -153,10 +140,8 @@ func (src *poolSource) addTrials(ctx context.Context, s *session) error {
 	return nil
 }
 
-func (*poolSource) listNotes() []string { return nil }
-
 // explain does nothing, since run --profile gives the profiles of a pool.
-func (*poolSource) explain(context.Context, *compare.Result) error { return nil }
+func (*poolSource) explain(context.Context, *session, *compare.Result) error { return nil }
 
 func (src *poolSource) close() (err error) {
 	for _, r := range src.recorders {
@@ -167,30 +152,28 @@ func (src *poolSource) close() (err error) {
 	return err
 }
 
-// A poolCase is the subject for one pool in one scenario.
-type poolCase struct {
-	*poolSource
-	entry schema.Entry
+func (src *poolSource) link(ctx context.Context, side, slot int) error {
+	return src.executables[side].link(ctx, slot)
 }
 
-func (c poolCase) measure(ctx context.Context, side, layout int) (sample, error) {
-	response, err := c.sides[side].callAgent(ctx, message{Job: &subprocess.Job{Entry: c.entry, CPUSpeed: c.headResponse.Header.CPUSpeed}})
+// run takes a sample of the one pool of work. Until it has a pair, it also checks the pool's worker limit.
+func (src *poolSource) run(ctx context.Context, side int, work batch) ([]*sample, error) {
+	t := work.trials[0]
+	job := subprocess.Job{Entry: src.entries[t], CPUSpeed: src.headResponse.Header.CPUSpeed, CheckWorkerLimit: t.shortPairs == nil}
+	response, err := src.executables[side].callAgent(ctx, work.slot, message{Job: &job})
 	if err != nil {
-		return sample{}, err
+		return nil, err
 	}
 	poolSample := response.Sample
+	t.sampleCost = response.elapsed
 	// A side that does not know one of the scenario's options has measured a different scenario.
-	if response.InputError != "" || option.FormatBenchmarkName(poolSample.Case) != option.FormatBenchmarkName(c.entry.Case) {
-		return sample{Availability: compare.Availability{IsAbsent: true}, elapsed: response.elapsed}, nil
+	if response.InputError != "" || option.FormatBenchmarkName(poolSample.Case) != option.FormatBenchmarkName(job.Case) {
+		return []*sample{{Availability: compare.Availability{IsAbsent: true}}}, nil
 	}
-	result := sample{units: compare.PoolUnits, elapsed: response.elapsed, Availability: compare.GetAvailability(poolSample)}
+	result := sample{units: compare.PoolUnits, Availability: compare.GetAvailability(poolSample)}
 	if !poolSample.Failed() {
 		result.Measurement = compare.NewMeasurement(poolSample)
 	}
-	poolSample.Round = layout
-	return result, c.recorders[side].Append(poolSample)
-}
-
-func hasWarmEntry(p plan.Plan) bool {
-	return slices.ContainsFunc(p.Entries, func(entry schema.Entry) bool { return entry.Start == schema.Warm })
+	poolSample.Round = work.number
+	return []*sample{&result}, src.recorders[side].Append(poolSample)
 }

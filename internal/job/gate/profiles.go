@@ -15,10 +15,10 @@ import (
 
 	"github.com/poolbench/poolbench/internal/analysis/compare"
 	"github.com/poolbench/poolbench/internal/job/gate/cause"
+	"github.com/poolbench/poolbench/internal/job/gate/source"
 	"github.com/poolbench/poolbench/internal/job/gate/testhook"
 	"github.com/poolbench/poolbench/internal/stats"
 	"github.com/poolbench/poolbench/internal/store"
-	"github.com/poolbench/poolbench/internal/units"
 )
 
 // profileKinds has the index of the sample value that explains each unit, in a CPU or allocation profile.
@@ -31,51 +31,47 @@ var profileKinds = map[string]struct {
 type profiler struct {
 	*goTestSource
 	directory string
-	sources   map[*group][2]*cause.Source
 	profiles  map[string][2]*profile.Profile // by the prefix of their paths
 }
 
-// explain sets the causes of the regressions, worst first, until it has used the time for that.
-func (src *goTestSource) explain(ctx context.Context, result *compare.Result) error {
-	const totalTime, cpuProfileTime, minProfileTime = 18 * time.Second, 10 * time.Second, time.Second
+// profileRegressions sets the causes of the regressions, worst first, until it has used timeLeft.
+func (src *goTestSource) profileRegressions(ctx context.Context, result *compare.Result, timeLeft time.Duration) error {
+	const maxTime, maxTimeProfiles = 18 * time.Second, 3
 	regressions := slices.DeleteFunc(result.ListWorstFirst(), func(c *compare.Change) bool {
 		_, isKnown := profileKinds[c.Unit]
 		return c.Verdict != compare.Regression || !isKnown
 	})
+	totalTime := min(timeLeft, maxTime)
 	timeCount := len(slices.DeleteFunc(slices.Clone(regressions), func(c *compare.Change) bool { return c.Unit != "sec/op" }))
-	duration := min(max(cpuProfileTime/time.Duration(max(timeCount, 1)), minProfileTime), 10*src.BenchTime)
+	duration := min(totalTime/2/time.Duration(min(max(timeCount, 1), maxTimeProfiles)), 10*src.BenchTime)
 	directory, err := filepath.Abs(filepath.Join(src.outputDirectory, "profiles")) // each test binary runs in its own directory
 	if err != nil {
 		return err
 	}
-	p := profiler{src, directory, map[*group][2]*cause.Source{}, map[string][2]*profile.Profile{}}
-	start, explained := time.Now(), map[string]bool{}
-	for i, change := range regressions {
-		if !explained[change.Name] && time.Since(start) > totalTime { // a benchmark's other units take little more
-			result.Notes = append(result.Notes, fmt.Sprintf("There was no time to profile %s. Select them with --bench.", units.Pluralize(len(regressions)-i, "smaller regression")))
-			break
+	p := profiler{src, directory, map[string][2]*profile.Profile{}}
+	profileCtx, cancel := context.WithTimeout(ctx, totalTime)
+	defer cancel()
+	for _, change := range regressions {
+		index := slices.IndexFunc(src.benchmarks, func(t *trial) bool { return t.name == change.Name })
+		for _, d := range src.benchmarks[index].reached {
+			change.Reaches = append(change.Reaches, compare.Function{Function: d.Name, File: d.File, Line: d.Line})
 		}
-		explained[change.Name] = true
-		src.Status.ShowText("profiling " + change.Name)
-		profileCtx, cancel := context.WithTimeoutCause(ctx, 2*totalTime, errors.New("it took too long"))
-		err := p.explainChange(profileCtx, change, duration)
-		if cancel(); ctx.Err() != nil {
-			return err
-		} else if err != nil { // the verdict stands without its causes
-			result.Notes = append(result.Notes, fmt.Sprintf("%s could not be profiled: %v.", change.Name, err))
+		if profileCtx.Err() == nil {
+			src.Status.ShowText("profiling " + change.Name)
+			if err := p.explainChange(profileCtx, change, index, duration); err != nil && profileCtx.Err() == nil { // the verdict stands without its causes
+				src.addNote("%s could not be profiled: %v.", change.Name, err)
+			}
 		}
 	}
-	return nil
+	if profileCtx.Err() != nil && len(regressions) > 0 {
+		src.addNote("There was no time to profile every regression. Select one with --bench.")
+	}
+	return ctx.Err()
 }
 
-func (p profiler) explainChange(ctx context.Context, change *compare.Change, duration time.Duration) error {
-	benchmarks := p.listBenchmarks()
-	index := slices.IndexFunc(benchmarks, func(b *benchmark) bool { return b.name == change.Name })
-	b, kind := benchmarks[index], profileKinds[change.Unit]
-	sources, err := p.loadSources(ctx, b.group)
-	if err != nil {
-		return err
-	}
+// explainChange profiles the benchmark at index.
+func (p profiler) explainChange(ctx context.Context, change *compare.Change, index int, duration time.Duration) (err error) {
+	b, kind, sources := p.benchmarks[index], profileKinds[change.Unit], p.sources
 	prefix := filepath.Join(p.directory, fmt.Sprint(index+1, "-cpu"))
 	if kind.isAllocation {
 		prefix = filepath.Join(p.directory, fmt.Sprint(index+1, "-allocs"))
@@ -109,7 +105,7 @@ func (p profiler) explainChange(ctx context.Context, change *compare.Change, dur
 
 // getCPURatio returns the ratio of the sides' CPU times, or 1 if that is not what made b slower, as when it
 // sleeps. Its samples give that more exactly than profileRatio, which is from one run, if they have CPU times.
-func (b *benchmark) getCPURatio(change *compare.Change, profileRatio float64) float64 {
+func (b *trial) getCPURatio(change *compare.Change, profileRatio float64) float64 {
 	if b.usesOneCore {
 		return 1 + change.Change.Center
 	}
@@ -131,7 +127,7 @@ func (b *benchmark) getCPURatio(change *compare.Change, profileRatio float64) fl
 }
 
 // takeProfiles runs b once on each side. The slower takes about duration for a CPU profile.
-func (p profiler) takeProfiles(ctx context.Context, b *benchmark, paths [2]string, isAllocation bool, duration time.Duration) (profiles [2]*profile.Profile, err error) {
+func (p profiler) takeProfiles(ctx context.Context, b *trial, paths [2]string, isAllocation bool, duration time.Duration) (profiles [2]*profile.Profile, err error) {
 	if err := os.MkdirAll(p.directory, 0o777); err != nil {
 		return profiles, err
 	}
@@ -152,16 +148,17 @@ func (p profiler) takeProfiles(ctx context.Context, b *benchmark, paths [2]strin
 		slowest = max(slowest, seconds)
 	}
 	iterations := int(min(math.Ceil(duration.Seconds()/slowest), 1e9))
-	for side, binary := range b.group.binaries {
+	usualPlan, _ := b.program.newPlan(head, batch{trials: []*trial{b}})
+	for side, binary := range b.program.binaries {
 		processes.Go(func() error {
 			e, err := binary.run(ctx, 0, testhook.HookPlan{
-				Iterations: map[string]int{b.fullName: iterations}, Core: testhook.HookUnpinned, BenchTime: p.Timeout,
-				Profiles: map[string]string{b.fullName: paths[side]}, ProfilesAllocations: isAllocation,
-			})
+				Iterations: map[string]int{b.benchmarkName: iterations}, Core: testhook.HookUnpinned, BenchTime: p.Timeout,
+				Profiles: map[string]string{b.benchmarkName: paths[side]}, ProfilesAllocations: isAllocation, Excluded: usualPlan.Excluded,
+			}, runLimits{})
 			if err != nil {
 				return err
 			}
-			if o := e.getOutcome(b.fullName); o.Runs == nil {
+			if o := e.getOutcome(b.benchmarkName); o.Runs == nil {
 				return fmt.Errorf("it had no result at the %s (%s)", binary.side.Name, o.Failure)
 			}
 			text, err := os.ReadFile(paths[side])
@@ -179,13 +176,13 @@ func (p profiler) takeProfiles(ctx context.Context, b *benchmark, paths [2]strin
 }
 
 // saveProfile writes a scaled copy of original, with the paths of the user's checkout in place of the copy's.
-func (p profiler) saveProfile(path string, original *profile.Profile, source *cause.Source, scale float64) error {
+func (p profiler) saveProfile(path string, original *profile.Profile, code *source.Source, scale float64) error {
 	saved := original.Copy()
 	if scale > 0 && !math.IsInf(scale, 0) {
 		saved.Scale(scale)
 	}
 	for _, function := range saved.Function {
-		if name := source.FindFile(function.Filename); name != "" {
+		if name := code.FindFile(function.Filename); name != "" {
 			function.Filename = filepath.Join(p.repositoryTop, name)
 		}
 	}
@@ -193,27 +190,4 @@ func (p profiler) saveProfile(path string, original *profile.Profile, source *ca
 		mapping.File, mapping.BuildID = "", "" // the executable is deleted, and the profile has its symbols
 	}
 	return store.WriteFile(path, saved.Write)
-}
-
-func (p profiler) loadSources(ctx context.Context, g *group) (sources [2]*cause.Source, err error) {
-	if sources, found := p.sources[g]; found {
-		return sources, nil
-	}
-	for side, binary := range g.binaries {
-		sources[side] = cause.NewSource(binary.side.Top)
-		packages, err := binary.side.listPackages(ctx, binary.pkg.Dir, "-overlay="+binary.getOverlayPath(), "-deps", "-test", ".")
-		if err != nil {
-			return sources, err
-		}
-		for _, pkg := range packages {
-			if directory, inside := getRelativePath(binary.side.Top, pkg.Dir); inside && pkg.Name != "main" || pkg.Dir == binary.pkg.Dir {
-				if err := sources[side].AddPackage(pkg.ImportPath, directory, slices.Concat(pkg.GoFiles, pkg.CgoFiles)); err != nil {
-					return sources, err
-				}
-			}
-		}
-	}
-	cause.Match(sources[base], sources[head])
-	p.sources[g] = sources
-	return sources, nil
 }

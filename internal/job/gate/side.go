@@ -38,6 +38,12 @@ func (s *side) newCommand(ctx context.Context, dir, name string, args ...string)
 
 // runGo runs go in dir, and returns its standard output.
 func (s *side) runGo(ctx context.Context, dir string, args ...string) ([]byte, error) {
+	stdout, _, err := s.runGoWithLog(ctx, dir, args...)
+	return stdout, err
+}
+
+// runGoWithLog is runGo that also returns the standard error.
+func (s *side) runGoWithLog(ctx context.Context, dir string, args ...string) (_, stderr []byte, _ error) {
 	if s.tags != "" && slices.Contains([]string{"build", "list", "test"}, args[0]) {
 		args = slices.Insert(slices.Clone(args), 1, "-tags="+s.tags)
 	}
@@ -45,13 +51,14 @@ func (s *side) runGo(ctx context.Context, dir string, args ...string) ([]byte, e
 	result, err := runCommand(ctx, nil, func() *exec.Cmd {
 		stdout.Reset()
 		cmd := s.newCommand(ctx, dir, cmp.Or(s.goCommand, "go"), args...)
+		cmd.Env = append([]string{"GOGC=400"}, cmd.Env...) // which saves the compiler a quarter of its time; the user's value wins
 		cmd.Stdout = &stdout
 		return cmd
 	})
 	if err == nil && result.failure != "" {
 		err = fmt.Errorf("go %s: %s\n%s", args[0], result.failure, s.stripTempDir(result.output))
 	}
-	return stdout.Bytes(), err
+	return stdout.Bytes(), result.output, err
 }
 
 // stripTempDir rewrites the paths in message to those in the user's checkout.
@@ -62,10 +69,12 @@ func (s *side) stripTempDir(message []byte) string {
 // A goPackage is a package as go list -json describes it.
 type goPackage struct {
 	ImportPath, Name, Dir     string
-	DepOnly                   bool
-	GoFiles, CgoFiles         []string
+	ForTest, DefaultGODEBUG   string
+	DepOnly, Standard         bool
+	GoFiles, CgoFiles, SFiles []string
 	TestGoFiles, XTestGoFiles []string
-	Module                    struct{ Path string }
+	EmbedFiles, Deps          []string
+	Module                    struct{ Path, GoVersion string }
 	Error                     struct{ Err string }
 }
 

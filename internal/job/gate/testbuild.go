@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"go/build"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/poolbench/poolbench/internal/job/gate/source"
 	"github.com/poolbench/poolbench/internal/units"
 )
 
@@ -20,8 +20,9 @@ import (
 type module struct {
 	relativeDir string // relative to the repository root
 	patterns    []string
-	isNested    bool     // only a wildcard selects it, which go test would not do
-	sides       [2]*side // each with the module's own toolchain; nil if the base lacks the module
+	isNested    bool           // only a wildcard selects it, which go test would not do
+	sides       [2]*side       // each with the module's own toolchain; nil if the base lacks the module
+	listed      [2][]goPackage // the packages that the patterns match, their tests and the dependencies of both
 }
 
 // findModules assigns each pattern to the module that contains it, and a wildcard also to those below it.
@@ -94,7 +95,7 @@ func declaresBenchmark(path string) bool {
 
 func (m *module) getDir(s *side) string { return filepath.Join(s.Top, m.relativeDir) }
 
-// configureModule sets one of m.sides.
+// configureModule sets one of m.sides, and lists its packages.
 func (src *goTestSource) configureModule(ctx context.Context, m *module, sideIndex int) (err error) {
 	s := new(*src.sides[sideIndex])
 	m.sides[sideIndex] = s
@@ -116,27 +117,28 @@ func (src *goTestSource) configureModule(ctx context.Context, m *module, sideInd
 			s.environment = append(s.environment, "GOWORK=off")
 		}
 	}
-	return s.installHook(dir)
-}
-
-func (src *goTestSource) buildHead(ctx context.Context) error {
-	if err := src.replaceTestFiles(ctx); err != nil {
+	var patterns []string
+	for _, pattern := range m.patterns {
+		patterns = append(patterns, s.mapPattern(pattern))
+	}
+	if m.listed[sideIndex], err = s.listPackages(ctx, dir, slices.Concat([]string{"-deps", "-test", "--"}, patterns)...); err != nil {
 		return err
 	}
+	return errors.Join(s.installHook(dir), src.addPackages(m, sideIndex))
+}
+
+func (src *goTestSource) prepareHead(ctx context.Context) error {
+	src.sources = [2]*source.Source{source.New(src.sides[base].Top), source.New(src.sides[head].Top)}
 	src.findModules()
 	var allDependencies []goPackage
 	for _, m := range src.modules {
 		if err := src.configureModule(ctx, m, head); err != nil {
 			return err
 		}
-		s := m.sides[head]
-		dependencies, err := s.listPackages(ctx, m.getDir(s), slices.Concat([]string{"-deps", "-test", "--"}, m.mapPatterns(s))...)
-		if err != nil {
-			return err
-		}
+		s, dependencies := m.sides[head], m.listed[head]
 		for _, p := range dependencies {
 			if !p.DepOnly && p.Name == "" {
-				return errors.New(s.stripTempDir([]byte(p.Error.Err)))
+				return newRevisionError("%s", s.stripTempDir([]byte(p.Error.Err)))
 			}
 		}
 		if err := src.checkSources(dependencies); err != nil && m.isNested && len(src.modules) > 1 {
@@ -146,21 +148,13 @@ func (src *goTestSource) buildHead(ctx context.Context) error {
 		}
 		allDependencies = append(allDependencies, dependencies...)
 	}
-	if err := src.checkGeneratedCode(allDependencies); err != nil {
-		return err
-	}
-	for _, m := range src.modules {
-		if err := src.buildModule(ctx, m, head); err != nil {
-			return err
-		}
-	}
 	if len(src.packages) == 0 {
-		return fmt.Errorf("there is no benchmark in %s", units.QuoteCommand(src.Packages))
+		return newRevisionError("there is no benchmark in %s", units.QuoteCommand(src.Packages))
 	}
-	return nil
+	return src.checkGeneratedCode(allDependencies)
 }
 
-func (src *goTestSource) buildBase(ctx context.Context) error {
+func (src *goTestSource) prepareBase(ctx context.Context) error {
 	for _, m := range src.modules {
 		hasGoMod := func(s *side) bool { return pathExists(filepath.Join(m.getDir(s), "go.mod")) }
 		if s := src.sides[base]; !pathExists(m.getDir(s)) || hasGoMod(src.sides[head]) && findModuleDir(s.Top, m.getDir(s)) == "" {
@@ -169,54 +163,33 @@ func (src *goTestSource) buildBase(ctx context.Context) error {
 		if err := src.configureModule(ctx, m, base); err != nil {
 			return err
 		}
-		if err := src.buildModule(ctx, m, base); err != nil {
-			return err
-		}
 	}
 	return nil
 }
 
-func (m *module) mapPatterns(s *side) (patterns []string) {
-	for _, pattern := range m.patterns {
-		patterns = append(patterns, s.mapPattern(pattern))
-	}
-	return patterns
-}
-
-// buildModule links the test binary of each package that has benchmarks on one side.
+// addPackages parses the repository's part of one side's build, and adds the packages that have benchmarks.
 // Packages are matched across sides by directory, since a module's path can change.
-func (src *goTestSource) buildModule(ctx context.Context, m *module, sideIndex int) error {
-	s := m.sides[sideIndex]
-	packages, err := s.listPackages(ctx, m.getDir(s), append([]string{"--"}, m.mapPatterns(s)...)...)
-	if err != nil {
-		return err
-	}
-	for _, p := range packages {
-		if !slices.ContainsFunc(slices.Concat(p.TestGoFiles, p.XTestGoFiles), func(name string) bool { return declaresBenchmark(filepath.Join(p.Dir, name)) }) {
-			continue
+func (src *goTestSource) addPackages(m *module, sideIndex int) error {
+	for _, p := range m.listed[sideIndex] {
+		relativeDir, inside := getRelativePath(m.sides[sideIndex].Top, p.Dir)
+		isSelected := !p.DepOnly && p.ForTest == ""
+		files := slices.Concat(p.GoFiles, p.CgoFiles)
+		if isSelected {
+			files = slices.Concat(files, p.TestGoFiles, p.XTestGoFiles)
 		}
-		relativeDir, inside := getRelativePath(s.Top, p.Dir)
-		if !inside {
+		hasBenchmarks := isSelected && slices.ContainsFunc(slices.Concat(p.TestGoFiles, p.XTestGoFiles), func(name string) bool { return declaresBenchmark(filepath.Join(p.Dir, name)) })
+		if !inside && hasBenchmarks {
 			return fmt.Errorf("%s is not in this repository, so both sides would benchmark the same copy", p.ImportPath)
 		}
-		if src.selection != nil && !slices.ContainsFunc(slices.Collect(maps.Keys(src.selection)), func(id caseID) bool { return id.directory == relativeDir }) {
+		if !inside || strings.HasSuffix(p.ImportPath, ".test") && p.Name == "main" {
 			continue
 		}
-		index := slices.IndexFunc(src.packages, func(pkg *testPackage) bool { return pkg.relativeDir == relativeDir })
-		if index < 0 {
-			index = len(src.packages)
-			src.packages = append(src.packages, &testPackage{module: m, relativeDir: relativeDir, importPath: p.ImportPath})
-		}
-		pkg := src.packages[index]
-		if pkg.binaries[sideIndex] != nil { // in a workspace, a wildcard has matched it from another module
-			continue
-		}
-		src.Status.ShowText(fmt.Sprintf("building %s at the %s", p.ImportPath, s.Name))
-		binary, err := newTestBinary(ctx, &src.Options, s, p, nil)
-		if err == nil {
-			pkg.binaries[sideIndex] = binary
-		} else if sideIndex == head || !src.repairsTests(ctx, pkg) {
+		if err := src.sources[sideIndex].AddPackage(strings.Fields(p.ImportPath)[0], relativeDir, files); err != nil {
 			return err
+		}
+		// In a workspace, a wildcard can match a package from several modules.
+		if hasBenchmarks && !slices.ContainsFunc(src.packages, func(pkg *testPackage) bool { return pkg.relativeDir == relativeDir }) {
+			src.packages = append(src.packages, &testPackage{module: m, relativeDir: relativeDir, importPath: p.ImportPath, isRemoved: sideIndex == base})
 		}
 	}
 	return nil

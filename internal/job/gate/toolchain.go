@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"go/version"
 	"maps"
-	"math"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -44,7 +42,7 @@ func (w *workspace) selectBaseToolchain(ctx context.Context, sides [2]*side, bas
 	isChanged := sides[head].goEnv.GOTOOLCHAIN == "local" && baseVersion != "" && baseVersion != headVersion
 	switch {
 	case !isChanged || matchesVersion(installed, baseVersion):
-	case matchesVersion(installed, headVersion):
+	case matchesVersion(installed, headVersion) && version.Compare(baseVersion, "go1.16") >= 0: // an older one has no -overlay
 		if baseVersion == version.Lang(baseVersion) && version.Compare(baseVersion, "go1.21") >= 0 {
 			baseVersion += ".0" // the name of the first release, from Go 1.21 on
 		}
@@ -146,8 +144,8 @@ func supportsRandomLayout(goVersion string) bool {
 	return release == "devel" || version.Compare(release, "go1.23") >= 0
 }
 
-// getLinkerFlag returns the -ldflags argument, with a new random seed for the order of functions.
-func (s *side) getLinkerFlag() string {
+// getLinkerFlag returns the -ldflags argument, with the user's flags and then layoutFlag.
+func (s *side) getLinkerFlag(layoutFlag string) string {
 	// A value that does not begin with a dash begins with a package pattern, as in all=-X=a.b=c.
 	pattern := ""
 	userFlags, _ := findGoFlag(s.goEnv.GOFLAGS, "ldflags")
@@ -155,9 +153,5 @@ func (s *side) getLinkerFlag() string {
 		pattern, userFlags, _ = strings.Cut(userFlags, "=")
 		pattern += "="
 	}
-	flag := "-ldflags=" + pattern + "-s -w " + userFlags
-	if supportsRandomLayout(s.goEnv.GOVERSION) {
-		flag += fmt.Sprint(" -randlayout=", 1+rand.Uint32N(math.MaxInt32))
-	}
-	return flag
+	return "-ldflags=" + pattern + "-s -w " + userFlags + " " + layoutFlag
 }

@@ -9,45 +9,111 @@ import (
 	"golang.org/x/perf/benchunit"
 
 	"github.com/poolbench/poolbench/internal/analysis/compare"
+	"github.com/poolbench/poolbench/internal/schema"
 	"github.com/poolbench/poolbench/internal/stats"
 	"github.com/poolbench/poolbench/internal/units"
 )
 
-// FormatChanges formats a comparison for a terminal, grouped by verdict and then by case.
+// FormatChanges formats a whole comparison for a terminal, grouped by verdict and then by case.
 func FormatChanges(result compare.Result) string {
-	var out strings.Builder
+	out := ""
 	for _, verdict := range compare.Verdicts {
-		name := ""
-		changes := selectChanges(result, verdict)
-		for i, change := range changes {
-			if i == 0 {
-				out.WriteString("\n" + strings.ToUpper(string(verdict)) + "\n")
+		if cases := groupCases(selectChanges(result, verdict)); cases != nil {
+			out += strings.ToUpper(string(verdict)) + "\n" + formatCases(cases, math.MaxInt) + "\n"
+		}
+	}
+	return out + formatFooter(result, listChangeNotes(result), math.MaxInt)
+}
+
+// FormatImportantChanges is FormatChanges for one screen. It has what changed or keeps the gate
+// from passing, and also what is unchanged if showsUnchanged is set.
+func FormatImportantChanges(result compare.Result, showsUnchanged bool) string {
+	const maxCauses, maxFunctions = 2, 5
+	out, lineBudget := "", 14 // for the first verdict; each later one gets half as much
+	for _, verdict := range compare.Verdicts {
+		changes := slices.DeleteFunc(selectChanges(result, verdict), func(c *compare.Change) bool {
+			switch verdict {
+			case compare.Undecided:
+				return c.IsDerived || !c.MayBeLarge && !showsUnchanged
+			case compare.Unchanged:
+				return c.IsDerived || !showsUnchanged
 			}
-			if change.Name != name {
-				name = change.Name
-				out.WriteString(units.ReplaceControls(name) + "\n")
+			return c.IsDerived || slices.Contains([]compare.Verdict{compare.Skipped, compare.Removed, compare.Added, compare.Unaffected}, verdict)
+		})
+		for i, c := range changes {
+			changes[i] = new(*c)
+			changes[i].Causes, changes[i].Reaches = c.Causes[:min(len(c.Causes), maxCauses)], c.Reaches[:min(len(c.Reaches), maxCauses)]
+			if i > 0 {
+				changes[i].HeadProfile = ""
 			}
+		}
+		if len(changes) > 0 {
+			out += strings.ToUpper(string(verdict)) + "\n" + formatCases(groupCases(changes), lineBudget) + "\n"
+			lineBudget /= 2
+		}
+	}
+	return out + formatFooter(result, slices.Concat(result.Notes, listUnitHints(result)), maxFunctions)
+}
+
+func groupCases(changes []*compare.Change) [][]*compare.Change {
+	return schema.GroupBy(changes, func(c *compare.Change) string { return c.Name })
+}
+
+// formatCases starts no further case after maxLines, and counts those that it leaves out.
+func formatCases(cases [][]*compare.Change, maxLines int) string {
+	var lines []string
+	for i, changes := range cases {
+		if len(lines) > maxLines {
+			lines = append(lines, fmt.Sprintf("and %d more, which --verbose lists", len(cases)-i))
+			break
+		}
+		lines = append(lines, changes[0].Name)
+		for j, change := range changes {
 			if cells := formatChangeCells(*change); change.Unit != "" {
-				line := fmt.Sprintf("  %-17s %8s → %-8s %8s  %-19s n=%-3s %s", units.ReplaceControls(change.Unit), cells[0], cells[1], cells[2], cells[3], cells[4], units.ReplaceControls(cells[5]))
-				out.WriteString(strings.TrimRight(line, " ") + "\n")
+				lines = append(lines, fmt.Sprintf("  %-17s %8s → %-8s %8s  %-19s n=%-3s %s", change.Unit, cells[0], cells[1], cells[2], cells[3], cells[4], cells[5]))
 			} else if change.Note != "" {
-				out.WriteString("  " + FormatParagraph(change.Note))
+				lines = append(lines, strings.Split(strings.TrimSuffix("  "+FormatParagraph(change.Note), "\n"), "\n")...)
 			}
-			lines := listExplanation(change.Explanation)
-			if isLast := i+1 == len(changes) || changes[i+1].HeadProfile != change.HeadProfile; change.HeadProfile != "" && isLast {
-				lines = append(lines, units.QuoteCommand([]string{"go", "tool", "pprof", "-diff_base", change.BaseProfile, change.HeadProfile}))
+			for _, line := range listExplanation(change.Explanation) {
+				lines = append(lines, "    "+line)
 			}
-			for _, line := range lines {
-				out.WriteString("    " + units.ReplaceControls(line) + "\n")
+			if isLast := j+1 == len(changes) || changes[j+1].HeadProfile != change.HeadProfile; change.HeadProfile != "" && isLast {
+				lines = append(lines, "    "+units.QuoteCommand([]string{"go", "tool", "pprof", "-diff_base", change.BaseProfile, change.HeadProfile}))
 			}
 		}
 	}
-	out.WriteString("\n")
-	for _, line := range listChangeNotes(result) {
-		out.WriteString(FormatParagraph(line))
+	var out strings.Builder
+	for _, line := range lines {
+		out.WriteString(strings.TrimRight(units.ReplaceControls(line), " ") + "\n")
 	}
-	out.WriteString(SummarizeChanges(result) + "\n") // on one line, for scripts
-	return out.String()[1:]
+	return out.String()
+}
+
+// formatFooter ends in the summary, on one line for scripts.
+func formatFooter(result compare.Result, notes []string, maxFunctions int) (out string) {
+	if lines := listUncovered(result, maxFunctions); lines != nil {
+		out = uncoveredTitle + "\n  " + strings.Join(lines, "\n  ") + "\n\n"
+	}
+	for _, note := range notes {
+		out += FormatParagraph(note)
+	}
+	return out + SummarizeChanges(result) + "\n"
+}
+
+const uncoveredTitle = "Changed, and not measured, since no benchmark ran them:"
+
+func listUncovered(result compare.Result, maxCount int) (lines []string) {
+	for i, function := range result.Uncovered {
+		if i == maxCount {
+			return append(lines, fmt.Sprintf("and %d more", len(result.Uncovered)-i))
+		}
+		lines = append(lines, units.ReplaceControls(formatFunction(function)))
+	}
+	return lines
+}
+
+func formatFunction(f compare.Function) string {
+	return fmt.Sprintf("%s, %s:%d", f.Function, f.File, f.Line)
 }
 
 // listExplanation returns a line for each cause, and for the commit.
@@ -61,6 +127,11 @@ func listExplanation(e compare.Explanation) (lines []string) {
 	}
 	if e.Causes != nil && len(e.Causes) == 0 {
 		lines = append(lines, "the profiles name no function")
+	}
+	for _, function := range e.Reaches {
+		if len(e.Causes) == 0 {
+			lines = append(lines, "it runs the changed "+formatFunction(function))
+		}
 	}
 	switch {
 	case e.Commit != "":
@@ -111,18 +182,30 @@ func FormatChangesMarkdown(result compare.Result) string {
 			out.WriteString("</details>\n\n")
 		}
 	}
+	if lines := listUncovered(result, maxRows); lines != nil {
+		out.WriteString(uncoveredTitle + "\n\n")
+		for _, line := range lines {
+			out.WriteString("- " + escapeMarkdown(line) + "\n")
+		}
+		out.WriteString("\n")
+	}
 	for _, note := range listChangeNotes(result) {
 		out.WriteString(escapeMarkdown(note) + "\n\n")
 	}
 	return out.String()
 }
 
-// listChangeNotes returns the comparison's notes, and a hint for each changed unit whose direction is unknown.
+// listChangeNotes returns the comparison's notes, and says how to read it.
 func listChangeNotes(result compare.Result) []string {
 	notes := slices.Clone(result.Notes)
 	if slices.ContainsFunc(result.Changes, func(c compare.Change) bool { return c.Unit != "" }) {
 		notes = append(notes, explainVerdicts(result.Thresholds.Default))
 	}
+	return append(notes, listUnitHints(result)...)
+}
+
+// listUnitHints returns a hint for each changed unit whose direction is unknown.
+func listUnitHints(result compare.Result) (notes []string) {
 	unknownUnits := listDistinct(selectChanges(result, compare.Changed), func(c *compare.Change) string { return c.Unit })
 	for _, unit := range slices.Sorted(slices.Values(unknownUnits)) {
 		notes = append(notes, fmt.Sprintf(`Nothing says whether more %s is better, so it is not gated. To gate it, have the benchmarks print the line "Unit %[1]s better=higher", or better=lower.`, unit))
@@ -130,7 +213,7 @@ func listChangeNotes(result compare.Result) []string {
 	return notes
 }
 
-// SummarizeChanges counts the verdicts. It starts with "No regression" only if no gated metric regressed or is undecided.
+// SummarizeChanges counts the verdicts. It starts with "No regression" only if nothing regressed, is undecided or may have been missed.
 func SummarizeChanges(result compare.Result) string {
 	if result.Identical {
 		return "No regression: both sides are the same program with the same files, so there is nothing to compare."
@@ -148,17 +231,23 @@ func SummarizeChanges(result compare.Result) string {
 	text := fmt.Sprintf("%s, at a threshold of %v.", strings.Join(counts, ", "), result.Thresholds)
 	text += listNames("Regressed", selectChanges(result, compare.Regression)) + listNames("Removed", selectChanges(result, compare.Removed))
 	text += listNames("Newly skipped", slices.DeleteFunc(selectChanges(result, compare.Skipped), func(c *compare.Change) bool { return !c.IsNewlySkipped() }))
+	text += listNames("Too slow for the budget", slices.DeleteFunc(selectChanges(result, compare.Undecided), func(c *compare.Change) bool { return !c.IsTooSlow }))
+	if count := len(result.Uncovered); count > 0 {
+		text += fmt.Sprintf(" No benchmark ran %s.", units.Pluralize(count, "changed function"))
+	}
 	switch {
 	case result.HasRegression():
 		return text
 	case result.CountMayBeLarge() > 0:
 		return fmt.Sprintf("Undecided, and %d may be %.4g%% worse: %s", result.CountMayBeLarge(), 100*max(stats.LargeChange, result.Thresholds.Default), text)
-	case result.CountVerdict(compare.Failing) > 0 && !result.IsEmpty():
+	case !result.IsEmpty() && (result.CountVerdict(compare.Failing) > 0 || result.CountVerdict(compare.Removed) > 0 && result.CountVerdict(compare.Added) > 0):
 		return "Not all compared: " + text
 	case result.IsEmpty():
 		return "Nothing was compared: " + text
 	case result.CountVerdict(compare.Undecided) > 0:
 		return "Not all decided: " + text
+	case len(result.Uncovered) > 0:
+		return "Not all measured: " + text
 	}
 	return "No regression: " + text
 }

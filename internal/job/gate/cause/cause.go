@@ -14,16 +14,18 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/poolbench/poolbench/internal/analysis/compare"
+	"github.com/poolbench/poolbench/internal/job/gate/source"
 )
 
 // A Side is one side's profile and source.
 type Side struct {
-	*Source
+	*source.Source
 	Profile *profile.Profile
 }
 
 // A cost is what one side's profile charges to a function.
 type cost struct {
+	file   string // that has its code, which for assembly is not that of its declaration
 	total  float64
 	byText map[string]float64 // by the text of a line, which survives a move
 	lines  map[string]int     // the number of a line that has the text
@@ -38,37 +40,37 @@ func Sum(p *profile.Profile, valueIndex int) (sum float64) {
 }
 
 // chargeSamples returns the cost of each function, as a fraction of the whole profile.
-func (s Side) chargeSamples(valueIndex int) map[*declaration]*cost {
-	costs, sum := map[*declaration]*cost{}, Sum(s.Profile, valueIndex)
+func (s Side) chargeSamples(valueIndex int) map[*source.Declaration]*cost {
+	costs, sum := map[*source.Declaration]*cost{}, Sum(s.Profile, valueIndex)
 	for _, sample := range s.Profile.Sample {
-		d, text, line := s.findOwner(sample)
+		d, text, frame := s.findOwner(sample)
 		if d == nil || sample.Value[valueIndex] == 0 {
 			continue
 		}
 		if costs[d] == nil {
-			costs[d] = &cost{byText: map[string]float64{}, lines: map[string]int{}}
+			costs[d] = &cost{file: s.FindFile(frame.Function.Filename), byText: map[string]float64{}, lines: map[string]int{}}
 		}
 		fraction := float64(sample.Value[valueIndex]) / sum
 		costs[d].total += fraction
 		costs[d].byText[text] += fraction
-		costs[d].lines[text] = line
+		costs[d].lines[text] = int(frame.Line)
 	}
 	return costs
 }
 
-func (s Side) findOwner(sample *profile.Sample) (owner *declaration, text string, line int) {
+func (s Side) findOwner(sample *profile.Sample) (owner *source.Declaration, text string, ownerFrame profile.Line) {
 	for _, location := range sample.Location { // both loops go from the innermost call
 		for _, frame := range location.Line {
-			d, frameText := s.findDeclaration(frame.Function.Filename, int(frame.Line))
-			if d != nil && d.isChanged {
-				return d, frameText, int(frame.Line)
+			d, frameText := s.FindFunction(frame.Function.Filename, frame.Function.Name, int(frame.Line))
+			if d != nil && d.IsChanged {
+				return d, frameText, frame
 			}
-			if d != nil && (owner == nil || owner.counterpart == nil && d.counterpart != nil) {
-				owner, text, line = d, frameText, int(frame.Line)
+			if d != nil && (owner == nil || owner.Counterpart == nil && d.Counterpart != nil) {
+				owner, text, ownerFrame = d, frameText, frame
 			}
 		}
 	}
-	return owner, text, line
+	return owner, text, ownerFrame
 }
 
 // Find returns the causes, largest first. ratio is the head's cost per operation over the base's,
@@ -90,10 +92,10 @@ func Find(base, head Side, valueIndex int, ratio float64, isSampled bool) []comp
 		return max(fraction*(1-fraction), 0) / max(Sum(s.Profile, 0), 1)
 	}
 	for d, now := range head.chargeSamples(valueIndex) {
-		before := cmp.Or(baseCosts[d.counterpart], new(cost))
+		before := cmp.Or(baseCosts[d.Counterpart], new(cost))
 		difference := now.total - before.total/ratio
 		standardError := math.Sqrt(getVariance(head, now.total) + getVariance(base, before.total)/(ratio*ratio))
-		c := compare.Cause{Function: d.name, File: d.file, Share: difference / increase, IsChanged: d.isChanged || d.counterpart == nil}
+		c := compare.Cause{Function: d.Name, File: now.file, Share: difference / increase, IsChanged: d.IsChanged || d.IsEdited}
 		if isSampled && difference < minStandardErrors*standardError || c.Share < minChangedShare || !c.IsChanged && c.Share < minUnchangedShare {
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/pprof/profile"
+	"github.com/poolbench/poolbench/internal/job/gate/source"
 )
 
 const baseSource = `package lib
@@ -47,7 +48,7 @@ type stack struct {
 func newSide(t *testing.T, text string, stacks ...stack) Side {
 	t.Helper()
 	top := t.TempDir()
-	side := Side{NewSource(top), new(profile.Profile)}
+	side := Side{source.New(top), new(profile.Profile)}
 	if err := os.WriteFile(filepath.Join(top, "lib.go"), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -77,7 +78,7 @@ func TestFind(t *testing.T) {
 		"no more CPU time":                     {headSource, []stack{{500, []int64{8, 4}}, {500, []int64{12, 5}}}, 1, "[]"},
 	} {
 		base, head := newSide(t, baseSource, stack{500, []int64{7, 3}}, stack{500, []int64{10, 4}}), newSide(t, test.source, test.stacks...)
-		Match(base.Source, head.Source)
+		source.Match(base.Source, head.Source, source.Inputs{})
 		if actual := fmt.Sprint(Find(base, head, 0, test.ratio, true)); actual != test.expected {
 			t.Errorf("%s: got %s, expected %s", name, actual, test.expected)
 		}

@@ -62,9 +62,10 @@ type Trees struct {
 
 // A Request says which revisions to copy.
 type Request struct {
-	Base     string // see resolveBase
-	Head     string // a revision, or "" for the working tree
-	Generate string // a shell command to run in each copy, or ""
+	Base     string                 // see resolveBase
+	Head     string                 // a revision, or "" for the working tree
+	Generate string                 // a shell command to run in each copy, or ""
+	EditHead func(top string) error // if set, changes the copy of the head before it is compared
 }
 
 // Make copies the base and the head of the repository that contains
@@ -112,7 +113,12 @@ func Make(ctx context.Context, request Request, scratch string) (Trees, error) {
 	if err != nil {
 		return Trees{}, err
 	}
-	changed, err := listChangedFiles(ctx, base.Top, head.Top)
+	if request.EditHead != nil {
+		if err := request.EditHead(head.Top); err != nil {
+			return Trees{}, err
+		}
+	}
+	changed, err := repo.listChangedFiles(ctx, base.Top, head.Top)
 	if err != nil {
 		return Trees{}, err
 	}

@@ -1,14 +1,12 @@
 package checkout
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -139,73 +137,18 @@ func containsPath(directory, path string) bool {
 	return strings.HasPrefix(path+separator, strings.TrimSuffix(directory, separator)+separator)
 }
 
-// listChangedFiles returns the relative paths of the files that differ between two directories.
-func listChangedFiles(ctx context.Context, oldRoot, newRoot string) ([]string, error) {
-	oldTypes, oldErr := listFileTypes(ctx, oldRoot)
-	newTypes, newErr := listFileTypes(ctx, newRoot)
-	if err := cmp.Or(oldErr, newErr); err != nil {
+// listChangedFiles returns the relative paths of the files that differ between two directories, outside .git.
+func (r repository) listChangedFiles(ctx context.Context, oldRoot, newRoot string) (changed []string, _ error) {
+	outside := repository{top: r.scratch, isSeparate: true} // so that no attribute or filter applies
+	entries, err := outside.listEntries(ctx, "-c", "core.autocrlf=false", "diff", "--no-index", "--no-renames", "--name-status", "-z", "--", oldRoot, newRoot)
+	if exit, _ := errors.AsType[*exec.ExitError](err); err != nil && (exit == nil || exit.ExitCode() != 1 || len(entries) == 0) { // 1 means that they differ
 		return nil, err
 	}
-	allTypes := maps.Clone(oldTypes)
-	maps.Copy(allTypes, newTypes)
-	var changed []string
-	for _, path := range slices.Sorted(maps.Keys(allTypes)) {
-		oldType, inOld := oldTypes[path]
-		newType, inNew := newTypes[path]
-		oldPath, newPath := filepath.Join(oldRoot, path), filepath.Join(newRoot, path)
-		var equal bool
-		var err error
-		switch {
-		case !inOld || !inNew || oldType != newType:
-		case oldType == fs.ModeSymlink:
-			equal, err = haveEqualTargets(oldPath, newPath)
-		default:
-			equal, err = haveEqualContent(ctx, oldPath, newPath)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if !equal {
-			changed = append(changed, path)
+	for i := 1; i < len(entries); i += 2 { // each path follows its status; the two roots have the same length
+		if name := filepath.Clean(entries[i][len(oldRoot)+1:]); !containsPath(".git", name) {
+			changed = append(changed, name)
 		}
 	}
-	return changed, nil
-}
-
-// listFileTypes returns the type of each file below root, by its relative path.
-func listFileTypes(ctx context.Context, root string) (map[string]fs.FileMode, error) {
-	types := map[string]fs.FileMode{}
-	err := walkFiles(ctx, root, func(path string, entry fs.DirEntry) error {
-		types[path[len(root)+1:]] = entry.Type()
-		return nil
-	})
-	return types, err
-}
-
-func haveEqualTargets(oldPath, newPath string) (bool, error) {
-	oldTarget, oldErr := os.Readlink(oldPath)
-	newTarget, newErr := os.Readlink(newPath)
-	return oldTarget == newTarget, errors.Join(oldErr, newErr)
-}
-
-func haveEqualContent(ctx context.Context, oldPath, newPath string) (bool, error) {
-	oldFile, err := os.Open(oldPath)
-	if err != nil {
-		return false, err
-	}
-	defer func() { _ = oldFile.Close() }()
-	newFile, err := os.Open(newPath)
-	if err != nil {
-		return false, err
-	}
-	defer func() { _ = newFile.Close() }()
-	const chunkSize = 64 << 10
-	for {
-		oldChunk, oldErr := io.ReadAll(io.LimitReader(oldFile, chunkSize))
-		newChunk, newErr := io.ReadAll(io.LimitReader(newFile, chunkSize))
-		equal := bytes.Equal(oldChunk, newChunk)
-		if err := errors.Join(oldErr, newErr, ctx.Err()); err != nil || !equal || len(oldChunk) < chunkSize {
-			return equal, err
-		}
-	}
+	slices.Sort(changed)
+	return slices.Compact(changed), nil
 }

@@ -56,7 +56,7 @@ func (t *Trees) regenerate(ctx context.Context, repo repository, command string)
 		}
 	}
 	// The comparison now covers the ignored files too.
-	changed, err := listChangedFiles(ctx, t.Base.Top, t.Head.Top)
+	changed, err := repo.listChangedFiles(ctx, t.Base.Top, t.Head.Top)
 	t.Changed = changed
 	return err
 }

@@ -2,6 +2,7 @@ package checkout
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,6 +47,11 @@ func findRepository(ctx context.Context, scratch string) (r repository, subdirec
 // REF..HEAD is REF itself and REF...HEAD is its merge base with HEAD. A plain REF is the merge
 // base too, so that a branch is not judged by what has landed on REF since it began.
 func (r repository) resolveBase(ctx context.Context, revisions, head string) (commit, description string, err error) {
+	if revisions == "" {
+		if revisions, err = r.findDefaultBranch(ctx); err != nil {
+			return "", "", err
+		}
+	}
 	ref, end, isRange := strings.Cut(revisions, "..")
 	end, hasThreeDots := strings.CutPrefix(end, ".")
 	if end != "" && end != "HEAD" && end != head {
@@ -66,6 +72,18 @@ func (r repository) resolveBase(ctx context.Context, revisions, head string) (co
 		return commit, fmt.Sprintf("%s (the merge base with %s)", commit[:12], ref), nil
 	}
 	return commit, commit[:12], nil
+}
+
+// findDefaultBranch returns the remote's default branch or, failing that, the first that exists of the usual names.
+func (r repository) findDefaultBranch(ctx context.Context) (string, error) {
+	configured, _ := r.runGit(ctx, "config", "init.defaultBranch") // it may not be set
+	candidates := []string{"origin/HEAD", "origin/main", "origin/master", "main", "master", cmp.Or(configured, "trunk")}
+	for _, name := range candidates {
+		if _, err := r.runGit(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}"); err == nil {
+			return name, nil
+		}
+	}
+	return "", fmt.Errorf("--base must name a revision, since this repository has none of %s", strings.Join(candidates, ", "))
 }
 
 func (r repository) runGit(ctx context.Context, args ...string) (string, error) {

@@ -13,6 +13,9 @@ const HookUnpinned = -1
 // HookUntimedLabel marks the samples of a CPU profile for which the benchmark's timer was stopped.
 const HookUntimedLabel = "untimed"
 
+// HookAddress stands for a hexadecimal number of six or more digits in a name.
+const HookAddress = "0x…"
+
 // A HookPlan tells a test binary what to measure. Every other benchmark runs for one
 // iteration, because a later one may need the state that it leaves.
 type HookPlan struct {
@@ -20,27 +23,38 @@ type HookPlan struct {
 	Skip      string   // a regular expression for the benchmarks that must not run
 	Excluded  []string // more of those, by name
 
-	// If Calibration is set, each benchmark is run with more and more iterations until a run
-	// takes about that long. One whose first iteration takes BenchTime is not run again.
-	Calibration time.Duration
-	BenchTime   time.Duration // the length of a run under go test
+	// If Calibration is set, a benchmark that IsReached is run with more and more iterations until a run takes
+	// about that long, and any other until it takes ShortCalibration. One whose first iteration takes BenchTime is not run again.
+	Calibration, ShortCalibration time.Duration
+	// A benchmark IsTooSlow if its first run takes longer than MaxRunTime, or than MaxShortRunTime unless it IsReached.
+	MaxRunTime, MaxShortRunTime time.Duration
+	ProbeCount, ChangedCount    int // see source.Instrument
+	ReachesAll                  bool
+	BenchTime                   time.Duration // the length of a run under go test
 	// Iterations has the length of each benchmark's sample, or 0 if its first iteration is
 	// the sample. No benchmark runs after the last of these.
-	// With Calibration, it only selects the benchmarks to calibrate, unless it is empty.
+	// With Calibration, it only names more benchmarks that count as reached.
 	Iterations map[string]int
 	// Profiles has the file for a profile of each benchmark's sample.
 	Profiles            map[string]string
 	ProfilesAllocations bool // in place of CPU time
 
-	// Core, unless it is HookUnpinned, is shared with a peer process. The two start each sample
-	// together, by writing a byte to file descriptor 3 and reading one from 4.
-	Core int
+	// A process that HasPeer runs beside one of the other side. The two wait for each other by writing a byte to file
+	// descriptor 3 and reading one from 4. They take each sample together on Core or, if that is HookUnpinned, in turn.
+	HasPeer, HasFirstTurn bool
+	Core                  int
 }
 
 // A HookEvent says that a benchmark has started a run or, if IsFinal, that it has ended.
 type HookEvent struct {
-	Name    string
+	Name    string // with HookAddress in place of each address, so that it is the same in every process
+	Parent  string // "" for a top-level benchmark
 	IsFinal bool
+
+	Probes        []int // that were called by the benchmark, by its parents, or before any benchmark
+	IsReached     bool  // one of its Probes is in a changed function, or the plan says so
+	IsTooSlow     bool
+	SingleRunTime time.Duration // that it and its sub-benchmarks take with one iteration each
 
 	MissedPeer      bool // the peer did not reach a sample in time, so the process has stopped waiting for it
 	MatchesSkip     bool // so it did not run
@@ -66,6 +80,8 @@ type HookRun struct {
 	ProcessCPU    time.Duration // on Linux, if TimerStarts is at most HookMaxTimerStarts
 	GoroutineCPU  time.Duration // of the benchmark's own goroutine, in the last run of a calibration
 	RunQueueTime  time.Duration // for which that goroutine's thread waited for a core, likewise
+
+	CoreWaitTime time.Duration // for which all threads waited for a core, in a sample that has no shared core
 
 	Elapsed time.Duration // with the time that the timer was off
 	// On a shared core, the fractions of Elapsed in which the process had nothing to run and
