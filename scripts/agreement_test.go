@@ -112,7 +112,7 @@ func TestRegressBlamesAPanicBetweenSubBenchmarksOnTheirParent(t *testing.T) {
 	}' >>lib_test.go`)
 	lib.environment += withoutRelinking(t)
 	lib.runShell(tripleSteps)
-	lib.assertRegress("--bench Parent --metrics steps/op --procs 2", 2, "FAILING Parent failed: panic: 30", "1 benchmark failed on both sides")
+	lib.assertRegress("--bench Parent --metrics steps/op --procs 2", 2, "Parent failed: panic: 30", "Nothing was compared: 2 failing")
 }
 
 func TestRegressGatesNestedModules(t *testing.T) {

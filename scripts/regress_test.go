@@ -176,7 +176,7 @@ func TestRegressFailsIfABenchmarkFailsOnBothSides(t *testing.T) {
 func TestRegressKeepsQuotedLinkerFlags(t *testing.T) {
 	t.Parallel()
 	lib := newLibrary(t, `echo 'package lib; var Text string; func Steps() int { return 10*len(Text) }' >lib.go`)
-	lib.environment += withoutRelinking(t) + `export GOFLAGS="$GOFLAGS '-ldflags=all=-X example.com/lib.Text=ab'"; `
+	lib.environment += withoutRelinking(t) + `export GOFLAGS="$GOFLAGS -coverpkg=all '-ldflags=all=-X example.com/lib.Text=ab'"; `
 	lib.runShell(tripleSteps)
 	lib.assertRegress("--bench Code/n --metrics steps/op --count 1", 1, "20.00 → 60.00")
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // discover finds pkg's benchmarks, which of them the change reaches, and how long each takes.
-// It shares half of the budget with packageCount-1 later packages.
+// It shares two thirds of the budget with packageCount-1 later packages.
 func (src *goTestSource) discover(ctx context.Context, s *session, pkg *testPackage, packageCount int) (err error) {
 	const (
 		calibration, shortCalibration = 10 * time.Millisecond, time.Millisecond
@@ -34,7 +34,11 @@ func (src *goTestSource) discover(ctx context.Context, s *session, pkg *testPack
 	run := func(binary *testBinary, plan testhook.HookPlan, share int) (*execution, error) {
 		start := time.Now()
 		defer func() { s.scheduler.Used += time.Since(start) }()
-		return binary.discover(ctx, plan, max((src.Budget/2-s.scheduler.Used)/time.Duration(min(packageCount, 2))*time.Duration(share)/3, src.Budget/20))
+		timeLeft := src.Budget*2/3 - s.scheduler.Used
+		if packageCount > 1 {
+			timeLeft -= timeLeft / 4
+		}
+		return binary.discover(ctx, plan, max(timeLeft*time.Duration(share)/3, src.Budget/20))
 	}
 	// A failure that may be transient gets a second attempt.
 	for range 2 {

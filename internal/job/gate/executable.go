@@ -47,7 +47,7 @@ func (e *executable) link(ctx context.Context, slot int) error {
 		_, err := e.side.runGo(ctx, e.sourceDir, slices.Concat([]string{"tool", "link"}, e.linkArgs[:last], strings.Fields(layoutFlag), []string{"-o", output, e.linkArgs[last]})...)
 		return err
 	}
-	args := slices.Insert(slices.Clone(e.buildArgs), 1, "-cover=false", e.side.getLinkerFlag(layoutFlag), "-o", output)
+	args := slices.Insert(slices.Clone(e.buildArgs), 1, "-coverpkg=", "-cover=false", e.side.getLinkerFlag(layoutFlag), "-o", output)
 	if slot == 0 && e.linkArgs == nil { // the first build prints its commands, and keeps their inputs
 		if _, commands, err := e.side.runGoWithLog(ctx, e.sourceDir, slices.Insert(slices.Clone(args), 1, "-x", "-work")...); err == nil {
 			e.linkArgs = parseLinkArgs(string(commands))

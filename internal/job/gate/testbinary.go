@@ -135,7 +135,7 @@ func (t *testBinary) discover(ctx context.Context, plan testhook.HookPlan, timeo
 			return nil, newRevisionError("%s fail at the %s before any benchmark: %s\n%.2000s", t.title, t.side.Name, e.failure, e.output)
 		}
 		hasFailure := false
-		if event := (testhook.HookEvent{Name: e.interrupted, IsTooSlow: true, IsReached: true}); e.isCutOff && e.interrupted != "" {
+		if event := (testhook.HookEvent{Name: e.interrupted, IsTooSlow: true, IsReached: true}); e.isCutOff && e.interrupted != "" && time.Now().Before(deadline) {
 			e.add(event.Name, &outcome{HookEvent: event})
 			e.finalEvents = append(e.finalEvents, event)
 		}
