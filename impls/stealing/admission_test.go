@@ -125,23 +125,26 @@ func TestTryGroupAdmitsOrRefusesWholeRequests(t *testing.T) {
 	const workers, queue, fanOut = 2, 3, 20
 	synctest.Test(t, func(t *testing.T) {
 		pool := newPool(t, workers, queue)
-		var groups []*stealing.Group
-		for range 10 {
-			if group, _, err := pool.TryGroup(t.Context()); err == nil {
-				groups = append(groups, group)
-			} else if !errors.Is(err, stealing.ErrFull) {
-				t.Errorf("TryGroup returned %v, expected ErrFull", err)
-			}
+		for range 10 { // a group with no task uses no capacity
+			_, _, err := pool.TryGroup(t.Context())
+			requireNoError(t, err)
 		}
+		var groups []*stealing.Group
 		elapsed := measureTime(func() {
-			for _, group := range groups {
+			for range 3 {
+				group, _, err := pool.TryGroup(t.Context())
+				if errors.Is(err, stealing.ErrFull) {
+					continue
+				}
 				for range fanOut {
 					group.Go(func() error { time.Sleep(time.Millisecond); return nil })
 				}
+				groups = append(groups, group)
+				synctest.Wait()
 			}
 		})
-		if len(groups) != workers+queue || elapsed != 0 {
-			t.Fatalf("admitted %d groups, whose Go blocked for %v, expected %d and 0s", len(groups), elapsed, workers+queue)
+		if len(groups) != 2 || elapsed != 0 {
+			t.Fatalf("admitted %d groups, whose Go blocked for %v, expected one that runs, one that waits, and 0s", len(groups), elapsed)
 		}
 		if groups[0].TryGo(func() error { return errPlanted }) {
 			t.Error("TryGo on a full pool = true, expected false")
@@ -155,8 +158,8 @@ func TestTryGroupAdmitsOrRefusesWholeRequests(t *testing.T) {
 			t.Errorf("TryGo on an idle pool = %v and Wait = %v, expected true and %v", isAccepted, group.Wait(), errPlanted)
 		}
 		pool.Close()
-		if stats := pool.Stats(); stats.Completed != (workers+queue)*fanOut+1 || stats.Rejected != 6 {
-			t.Errorf("Stats = %+v, expected %d completed and 6 rejected", stats, (workers+queue)*fanOut+1)
+		if stats := pool.Stats(); stats.Completed != 2*fanOut+1 || stats.Rejected != 2 {
+			t.Errorf("Stats = %+v, expected %d completed and 2 rejected", stats, 2*fanOut+1)
 		}
 		if _, _, err := pool.TryGroup(t.Context()); !errors.Is(err, impls.ErrClosed) {
 			t.Errorf("TryGroup on a closed pool returned %v, expected ErrClosed", err)
@@ -203,19 +206,6 @@ func TestMaxWaitDoesNotRefuseTheWorkOfATask(t *testing.T) {
 			}))
 			if err := testwait.Receive(t, name, result); err != nil {
 				t.Errorf("%s returned %v, expected nil", name, err)
-			}
-		})
-	}
-}
-
-func TestAnUnusedGroupStopsCounting(t *testing.T) {
-	for contextTimeout, delay := range map[time.Duration]time.Duration{time.Millisecond: 2 * time.Millisecond, time.Hour: 2 * time.Second} {
-		synctest.Test(t, func(t *testing.T) {
-			pool := newPool(t, 1, impls.Unbuffered)
-			for range 2 {
-				_, _, err := pool.TryGroup(withTimeout(t, contextTimeout))
-				requireNoError(t, err)
-				time.Sleep(delay)
 			}
 		})
 	}

@@ -117,8 +117,8 @@ func (d *deque[A, R]) claim() workItem {
 	return nil
 }
 
-// abort does nothing, because a Run that has begun finishes.
-func (d *deque[A, R]) abort() {}
+// halt does nothing, because a Run that has begun finishes.
+func (d *deque[A, R]) halt() {}
 
 // takeNewest takes the newest ready fork that is no older than floor. Only the
 // owner calls it. Skips keep a long run of joins in fork order linear.

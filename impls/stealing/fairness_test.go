@@ -220,8 +220,8 @@ func TestAShortLoopPassesEndlessOnes(t *testing.T) {
 			}()
 		}
 		time.Sleep(time.Second)
-		if actual := measureTime(func() { _ = apis["For"](pool, 4, sleep(callTime)) }); actual > 5*callTime {
-			t.Errorf("the short loop took %v, expected at most %v", actual, 5*callTime)
+		if actual := measureTime(func() { _ = apis["For"](pool, 4, sleep(callTime)) }); actual > 6*callTime {
+			t.Errorf("the short loop took %v, expected at most %v", actual, 6*callTime) // a third of the workers' time
 		}
 	})
 }

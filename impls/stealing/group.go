@@ -3,9 +3,8 @@ package stealing
 import (
 	"context"
 	"errors"
-	"sync"
+	"math"
 	"sync/atomic"
-	"time"
 
 	"github.com/poolbench/poolbench/impls"
 )
@@ -14,71 +13,60 @@ import (
 // of them to fail. It behaves as errgroup.Group does, but its tasks run in a pool,
 // whose limit thus covers all of its groups together. They have the pprof labels of its context.
 //
-// Tasks run even if the group has failed or its context has ended, so that they can clean
-// up. Once the context that was passed to [Pool.Group] ends, they go before all other work. If
-// no worker takes one within 50 ms even so, they are skipped, and Wait returns the context's error.
+// Every task that it accepts runs, even if its context has ended, so that the task can
+// clean up. The tasks of such a group go before all other work.
 type Group struct {
-	parent       context.Context
-	labels       context.Context
-	cancel       context.CancelCauseFunc
-	isAdmitted   bool   // by TryGroup
-	releaseEmpty func() // stops counting it in Pool.emptyGroups
+	parent, labels context.Context
+	cancel         context.CancelCauseFunc
+	isWaited       atomic.Bool // it is no longer counted in Pool.openGroups
 
-	job       job // its mutex guards the next group of fields
-	tasks     []*groupTask
-	hasTasks  bool
-	isListed  bool  // new tasks go through job, and not through the queue
-	refusal   error // if not nil, new tasks fail with it
-	err       error
-	isOpen    bool        // it is counted in Pool.openGroups
-	skipTimer *time.Timer // see expire
-
-	// Unfinished tasks are counted by the block of the queue that they went to, so
-	// that workers on different blocks share no counter.
-	pending atomic.Int64 // stripes that are not 0, or are about to stop being so
-	stripes [8]groupStripe
+	job           job            // its mutex guards the rest
+	tasks         []func() error // that have not started, oldest first
+	addedCount    uint64
+	finishedCount uint64
+	limit         int    // of the running tasks; negative for none
+	overflow      int    // how far past the pool's capacity Go adds tasks before it waits
+	wakeCount     uint64 // the number of started tasks for which a caller of Go waits
+	isAdmitted    bool
+	meter         meter // for TryGo
+	refusal       error // if not nil, new tasks fail with it
+	err           error
 }
 
-// Group returns a new group, and a context derived from ctx. That is cancelled when
-// a task fails, with the error as its cause, or when Wait returns.
+// Group returns a new group, and a context derived from ctx. That is cancelled when a task
+// fails, with the error as its cause, when a Shutdown times out, or when Wait returns.
 func (p *Pool) Group(ctx context.Context) (*Group, context.Context) {
-	// A task's group is part of work that has begun, so it does not wait in the queue.
-	g := &Group{parent: ctx, labels: copyLabels(ctx), isListed: p.isCalledFromTask(), isOpen: true, releaseEmpty: func() {}}
+	g := &Group{parent: ctx, labels: copyLabels(ctx), limit: -1, wakeCount: math.MaxUint64}
 	g.job.init(p, (*groupSource)(g))
 	ctx, g.cancel = context.WithCancelCause(ctx)
-	p.openGroups.Add(1)
-	if !g.isListed && p.queue.isClosing() {
+	p.openGroups.Add(1) // before the check, so that either the group is refused or drain waits for it
+	if p.queue.isClosing() && !p.isCalledFromTask() {
 		g.refusal = impls.ErrClosed
 		g.markWaited()
 	}
 	return g, ctx
 }
 
-// TryGroup is Group for a request that is admitted or refused as a whole. It returns
-// ErrFull when TrySubmit would, impls.ErrClosed, or the error of a ctx that has ended.
-// The tasks of an admitted group are never refused by Go, and go before blocked submitters:
-// the queue takes up to 1,024 of them past its size.
+func (g *Group) markWaited() {
+	if !g.isWaited.Swap(true) {
+		g.job.pool.openGroups.Add(-1)
+		g.job.pool.notifyShutdown()
+	}
+}
+
+// TryGroup is Group for a request that is admitted or refused as a whole. It returns ErrFull if the
+// queue is full or the request would wait for longer than Config.MaxWait, impls.ErrClosed, or the
+// error of a ctx that has ended. Go never refuses the tasks of an admitted group, and adds up to
+// 1,024 of them past the queue's size before it blocks. The group uses no capacity until it has a task.
 func (p *Pool) TryGroup(ctx context.Context) (*Group, context.Context, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, ctx, err
 	}
-	// A group counts as one task until it has some, or a burst would be admitted whole.
-	// That ends with its context or after a timeout, in case it is never used.
-	p.mu.Lock()
-	isRefused := !p.queue.isClosing() && (p.isFull() || p.maxWait > 0 && p.estimateWait() > p.maxWait)
-	if !isRefused {
-		p.emptyGroups.Add(1)
-	}
-	p.mu.Unlock()
-	if isRefused {
+	if !p.queue.isClosing() && p.isFull() || !p.admitsRequest() {
 		return nil, ctx, p.reject()
 	}
 	g, groupCtx := p.Group(ctx)
-	emptyCtx, cancel := context.WithTimeout(ctx, openGroupTimeout)
-	uncount := sync.OnceFunc(func() { p.emptyGroups.Add(-1) })
-	stop := context.AfterFunc(emptyCtx, uncount)
-	g.isAdmitted, g.releaseEmpty = true, func() { stop(); cancel(); uncount() }
-	if g.refusal != nil {
+	if g.isAdmitted, g.overflow = true, overflowLimit; g.refusal != nil {
 		return nil, ctx, errors.Join(g.refusal, g.Wait())
 	}
 	return g, groupCtx, nil
@@ -94,109 +82,139 @@ func (p *Pool) TrySubmitAll(tasks []func()) error {
 	for _, task := range tasks {
 		g.Go(func() error { task(); return nil })
 	}
-	g.job.mu.Lock()
-	defer g.job.mu.Unlock()
-	g.releaseEmpty()
 	g.markWaited()
 	return nil
 }
 
-// Go submits task, and blocks as [Pool.Submit] does. If the pool is closed, the task does
-// not run and the group fails with impls.ErrClosed. If the group's first task would wait for
-// longer than Config.MaxWait, none of its tasks run and it fails with ErrFull.
+// SetLimit lets at most n of the group's tasks run at once, or any number if n is negative. As in
+// errgroup, Go then blocks while n are unfinished, and TryGo refuses. It may be called at any time.
+func (g *Group) SetLimit(n int) {
+	g.job.mu.Lock()
+	g.limit = n
+	g.job.wakeAll()
+	hasTasks := len(g.tasks) > 0
+	g.job.mu.Unlock()
+	if hasTasks {
+		g.job.announce()
+	}
+}
+
+// Go adds task to the group, and blocks while the pool's queue is full. If the pool is closed, the task
+// does not run and the group fails with impls.ErrClosed. If the group's first task would wait for
+// longer than Config.MaxWait, none of its tasks run and it fails with ErrFull. Called from a task of the
+// pool, Go refuses nothing. Once 1,024 tasks more than the queue's size are waiting, it runs task on the caller's worker.
 //
 // A panic in task ends the program, unless the pool has a handler from
 // [Pool.OnPanic]. The handler then gets it, and the group fails with the *PanicError.
 func (g *Group) Go(task func() error) {
 	p := g.job.pool
-	t, err := g.addTask(task)
-	switch {
-	case err != nil:
-		g.fail(err)
-	case t.isListed:
-		g.announceTask()
-		g.limitListedTasks(t)
-	case g.isAdmitted && p.push(t.toEntry(), pushOverflow) == accepted:
-	default:
-		if err := p.submit(g.parent, t.toEntry()); errors.Is(err, impls.ErrClosed) {
-			t.skip(err)
-		} else if err != nil {
-			g.expire()
+	g.job.mu.Lock()
+	if g.limit < 0 && len(g.tasks) >= p.queue.getCapacity()+overflowLimit {
+		if g.job.mu.Unlock(); p.isCalledFromTask() && p.runInline(func() { g.runNewTask(task) }) {
+			return
 		}
+		g.job.mu.Lock()
+	}
+	if !g.isAdmitted && g.refusal == nil && !p.admitsRequest() && !p.isCalledFromTask() {
+		g.refusal = p.reject()
+	}
+	err := g.addTask(task)
+	index, isOverLimit := g.addedCount, g.limit >= 0 && g.countPending() > g.limit
+	isOverCapacity := g.isOverCapacity()
+	g.job.mu.Unlock()
+	if err != nil {
+		g.fail(err)
+		return
+	}
+	g.announce()
+	if isOverLimit || isOverCapacity {
+		g.throttle(index, isOverCapacity)
 	}
 }
 
-// TryGo is Go that never blocks, and reports whether task was accepted. It is refused when
-// TrySubmit would refuse it, which does not fail the group.
+// TryGo is Go that never blocks, and reports whether task was accepted. It is refused if the queue is full, if
+// it would wait for longer than Config.MaxWait, or if the group is at its limit. That does not fail the group.
 func (g *Group) TryGo(task func() error) bool {
 	p := g.job.pool
-	g.releaseEmpty()
-	if p.isFull() || p.exceedsMaxWait() {
-		_ = p.reject()
-		return false
+	g.job.mu.Lock()
+	var err error
+	if g.limit >= 0 && g.countPending() >= g.limit {
+		err = ErrFull
+	} else if g.countBacklog() >= p.queue.getCapacity() || !g.admitsTask() {
+		err = p.reject()
+	} else {
+		err = g.addTask(task)
 	}
-	t, err := g.addTask(task)
-	switch {
-	case errors.Is(err, impls.ErrNilTask):
+	g.job.mu.Unlock()
+	if err == nil {
+		g.announce()
+	} else if errors.Is(err, impls.ErrNilTask) {
 		g.fail(err)
-		return false
-	case err != nil:
-		return false
-	case t.isListed:
-		g.announceTask()
+	}
+	return err == nil
+}
+
+// admitsTask reports whether a new task would start within Config.MaxWait. The caller holds g.job.mu.
+func (g *Group) admitsTask() bool {
+	p := g.job.pool
+	if p.maxWait == 0 {
 		return true
 	}
-	// A task that waits for the group may have claimed t already.
-	return p.trySubmit(t.toEntry()) == nil || !t.skip(nil)
+	now := backlog{p.readClock(), g.addedCount, g.countStarted()}
+	if (g.job.isWaiting || g.countPending() == 0) && !p.admitsRequest() || g.meter.estimateWait(now, p.maxWait, p.getWorkerCount()) > p.maxWait {
+		return false
+	}
+	now.arrived++
+	g.meter.record(now, p.maxWait)
+	return true
 }
 
 // Wait blocks until every task of the group has finished, and returns the first error.
 // Called from a task, it runs the group's unstarted tasks on that task's worker.
 func (g *Group) Wait() error {
-	g.waitUntil(func() bool { return g.pending.Load() == 0 })
-	g.releaseEmpty()
 	g.job.mu.Lock()
-	err, isListed := g.err, g.isListed
-	g.cancel(err)
-	g.markWaited()
-	if g.pending.Load() == 0 {
-		g.tasks = nil
-	}
+	isFinished := g.job.isFinished()
 	g.job.mu.Unlock()
-	if isListed {
-		g.job.pool.jobs.remove(&g.job)
-		if g.pending.Load() > 0 { // a concurrent Go has added a task
-			g.job.announce()
-		}
+	if !isFinished {
+		g.waitUntil(g.job.pool.isCalledFromTask(), g.job.isFinished)
 	}
+	g.job.pool.jobs.remove(&g.job)
+	g.job.mu.Lock()
+	err, hasTasks := g.err, len(g.tasks) > 0
+	g.cancel(err)
+	g.job.mu.Unlock()
+	if hasTasks { // a concurrent Go has added one
+		g.job.announce()
+	}
+	g.markWaited()
 	return err
 }
 
-func (g *Group) waitUntil(isDone func() bool) {
-	if g.pending.Load() == 0 {
-		return
-	}
-	isTask := g.job.pool.isCalledFromTask()
-	if !isTask && g.parent.Done() != nil {
-		defer context.AfterFunc(g.parent, g.expire)()
+func (g *Group) waitUntil(isTask bool, isDone func() bool) {
+	if !isTask && g.parent.Done() != nil { // a task runs them itself
+		defer context.AfterFunc(g.parent, g.prioritize)()
 	}
 	g.job.waitUntil(isTask, isDone)
 }
 
-// markWaited is called under g.job.mu, or before g is shared.
-func (g *Group) markWaited() {
-	if g.isOpen {
-		g.isOpen = false
-		g.job.pool.openGroups.Add(-1)
-		g.job.pool.notifyShutdown()
-	}
+// prioritize lets a group whose context has ended finish soon.
+func (g *Group) prioritize() {
+	g.job.pool.jobs.prioritize(&g.job)
+	g.job.mu.Lock()
+	defer g.job.mu.Unlock()
+	g.overflow = overflowLimit
+	g.job.wakeAll()
 }
 
 func (g *Group) fail(err error) {
 	g.job.mu.Lock()
-	defer g.job.mu.Unlock()
-	if g.err == nil {
+	isFirst := g.err == nil
+	if isFirst {
 		g.err = err
 		g.cancel(err)
+	}
+	g.job.mu.Unlock()
+	if isFirst {
+		g.prioritize()
 	}
 }

@@ -1,276 +1,206 @@
 package stealing
 
 import (
+	"math"
 	"runtime/pprof"
-	"slices"
-	"sync/atomic"
-	"time"
 
 	"github.com/poolbench/poolbench/impls"
 )
 
-// A groupTask is in Group.tasks, where a waiting task can claim it. It is also in the
-// queue unless it is listed, and then whoever comes second finds it claimed.
-type groupTask struct {
-	group     *Group
-	task      func() error
-	stripe    *groupStripe
-	isListed  bool // it has reserved a unit of the pool's capacity
-	isClaimed atomic.Bool
-}
+// The callers of the next seven methods hold g.job.mu.
 
-type groupStripe struct {
-	_         [56]byte
-	taskCount atomic.Int64
-}
+func (g *Group) countStarted() uint64 { return g.addedCount - uint64(len(g.tasks)) }
 
-func (g *Group) addTask(task func() error) (*groupTask, error) {
-	if task == nil {
-		return nil, impls.ErrNilTask
+func (g *Group) countPending() int { return int(g.addedCount - g.finishedCount) }
+
+// countBacklog is Pool.countBacklog with all of g's own tasks.
+func (g *Group) countBacklog() int {
+	if g.job.isWaiting {
+		return g.job.pool.countBacklog()
 	}
-	p := g.job.pool
-	t := &groupTask{group: g, task: task}
-	g.job.mu.Lock()
-	defer g.job.mu.Unlock()
-	if !g.hasTasks {
-		g.hasTasks = true
-		g.releaseEmpty()
-		if g.refusal == nil && !g.isAdmitted && !g.isListed && p.exceedsMaxWait() && !p.isCalledFromTask() {
-			g.refusal = p.reject()
-		}
+	return g.job.pool.countBacklog() + len(g.tasks)
+}
+
+func (g *Group) isOverCapacity() bool {
+	return g.countBacklog() > g.job.pool.queue.getCapacity()+g.overflow
+}
+
+func (g *Group) addTask(task func() error) error {
+	if task == nil {
+		return impls.ErrNilTask
+	}
+	if g.refusal == nil && g.countPending() == 0 {
+		g.refusal = g.job.register(false, g.limit != 0)
 	}
 	if g.refusal != nil {
-		return nil, g.refusal
+		return g.refusal
 	}
-	if t.isListed = g.isListed; t.isListed && !p.reserveUnlessSealed() {
-		return nil, impls.ErrClosed
+	if g.job.isWaiting {
+		g.job.pool.waitingTasks.Add(1)
 	}
-	t.stripe = g.countTask()
-	if len(g.tasks) == cap(g.tasks) {
-		g.tasks = slices.DeleteFunc(g.tasks, func(t *groupTask) bool { return t.isClaimed.Load() })
-		g.tasks = slices.Grow(g.tasks, max(len(g.tasks), 16))
-	}
-	g.tasks = append(g.tasks, t)
+	g.tasks = append(g.tasks, task)
+	g.addedCount, g.job.queuedCount, g.isAdmitted = g.addedCount+1, len(g.tasks), true
 	g.job.wakeTasks()
-	return t, nil
+	return nil
 }
 
-// reserveUnlessSealed cannot race with drain, which reads reserved and seals under p.mu.
-func (p *Pool) reserveUnlessSealed() bool {
-	p.queue.reserved.Add(1)
-	if !p.queue.isClosing() {
-		return true
+// takeTask returns the oldest or the newest task, or nil if none may start.
+func (g *Group) takeTask(isNewest bool) (task func() error) {
+	last := len(g.tasks) - 1
+	if last < 0 || g.limit >= 0 && g.countPending()-len(g.tasks) >= g.limit {
+		return nil
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.queue.isSealed() {
-		p.queue.reserved.Add(-1)
-		p.stateChanged.Broadcast()
-		return false
+	g.job.stopWaiting()
+	if isNewest {
+		task, g.tasks[last], g.tasks = g.tasks[last], nil, g.tasks[:last]
+	} else {
+		task, g.tasks[0], g.tasks = g.tasks[0], nil, g.tasks[1:]
 	}
-	return true
+	if g.job.queuedCount = last; g.countStarted() >= g.wakeCount {
+		g.wakeCount = math.MaxUint64
+		g.job.wakeAll()
+	}
+	return task
 }
 
-// countTask raises pending first, so that it is never 0 too soon.
-func (g *Group) countTask() *groupStripe {
-	stripe := &g.stripes[g.job.pool.queue.last.Load().index%uint64(len(g.stripes))]
-	if n := stripe.taskCount.Load(); n > 0 && stripe.taskCount.CompareAndSwap(n, n+1) {
-		return stripe
+func (g *Group) finishTask() {
+	g.finishedCount++
+	g.job.pool.completed.Add(1)
+	if g.countPending() == 0 {
+		g.job.unregister()
 	}
-	g.pending.Add(1)
-	if stripe.taskCount.Add(1) > 1 {
-		g.pending.Add(-1) // the stripe is counted already
-	}
-	return stripe
-}
-
-func (t *groupTask) uncount() {
-	g := t.group
-	if t.stripe.taskCount.Add(-1) == 0 && g.pending.Add(-1) == 0 {
-		g.job.mu.Lock()
-		defer g.job.mu.Unlock()
+	if g.limit >= 0 || g.job.isFinished() {
 		g.job.wakeAll()
 	}
 }
 
-func (g *Group) announceTask() {
+func (g *Group) announce() {
 	g.job.announce()
-	if g.parent.Err() != nil {
-		g.expire()
-	}
+	g.job.pool.signalWork()
 }
 
-// limitListedTasks keeps the caller of Go, which has added t, from running far ahead of the workers.
-func (g *Group) limitListedTasks(t *groupTask) {
+// throttle keeps a caller of Go, which has added the task with that index, from running far ahead of the workers.
+func (g *Group) throttle(index uint64, isOverCapacity bool) {
 	p := g.job.pool
+	isTask := p.isCalledFromTask()
 	g.job.mu.Lock()
-	isOverLimit := len(g.tasks) > int(p.queue.capacity)+overflowLimit
+	if isTask { // it must not wait for capacity, because every other worker may be waiting for it
+		g.overflow, isOverCapacity = overflowLimit, len(g.tasks) > p.queue.getCapacity()+overflowLimit
+	}
+	// It waits for an eighth of the backlog, so that a long one does not cost a goroutine switch for each task.
+	started, hasLimit := g.countStarted(), g.limit >= 0
+	target := min(started+1+uint64(len(g.tasks)/8), index)
 	g.job.mu.Unlock()
-	switch {
-	case !isOverLimit:
-	case p.isCalledFromTask():
-		p.runInline(func() {
-			if t.isClaimed.CompareAndSwap(false, true) {
-				t.run()
-			}
-		})
-	default:
-		g.waitUntil(func() bool { return len(g.tasks) == 0 })
+	if isTask && (!isOverCapacity || !hasLimit) { // without a limit, Go bounds a task's backlog
+		return
 	}
-}
-
-func (t *groupTask) toEntry() entry { return entry{task: t.runFromQueue, isGrouped: true} }
-
-func (t *groupTask) runFromQueue() {
-	if t.isClaimed.CompareAndSwap(false, true) {
-		t.call()
-	} else {
-		t.group.job.pool.completedOffset.Add(-1)
-	}
-}
-
-// run is runFromQueue for a task that has been claimed through the group's job.
-func (t *groupTask) run() {
-	t.releaseReserved()
-	defer t.group.job.pool.completedOffset.Add(1)
-	t.call()
-}
-
-func (t *groupTask) releaseReserved() {
-	if p := t.group.job.pool; t.isListed {
-		p.queue.reserved.Add(-1)
-		if p.submitters.hasAny() {
-			p.admitSubmitters()
+	isCounted := false
+	g.waitUntil(isTask, func() bool {
+		hasCapacity := !isOverCapacity || g.countStarted() >= target || !g.isOverCapacity()
+		if !hasCapacity {
+			g.wakeCount = min(g.wakeCount, target)
 		}
-		p.notifyShutdown()
-	}
+		isDone := hasCapacity && (isTask || g.limit < 0 || index <= g.finishedCount+uint64(g.limit))
+		if isDone && isCounted {
+			g.job.blockedCount--
+		} else if !isDone && !isCounted {
+			g.job.blockedCount++
+		}
+		isCounted = !isDone
+		return isDone
+	})
 }
 
-func (t *groupTask) call() {
-	defer t.finish()
-	task := t.task
-	t.task = nil
-	if p := t.group.job.pool; p.halted.Load() {
-		p.completedOffset.Add(-1)
-		t.group.fail(impls.ErrClosed)
-		return
+// runNewTask adds task and runs it, ahead of the others.
+func (g *Group) runNewTask(task func() error) {
+	s := groupSlice{group: g, taskCount: maxSliceTasks}
+	g.job.mu.Lock()
+	err := g.addTask(task)
+	if err == nil {
+		s.task = g.takeTask(true)
 	}
-	pprof.SetGoroutineLabels(t.group.labels)
-	if err := task(); err != nil {
-		t.group.fail(err)
-	}
-}
-
-// finish is deferred by call. A panic that nothing handles leaves the task pending,
-// or Wait could return and the program exit before it is reported.
-func (t *groupTask) finish() {
-	v := recover()
-	if v == nil {
-		t.uncount()
-		return
-	}
-	handle := t.group.job.pool.getPanicHandler()
-	if handle == nil {
-		panic(v)
-	}
-	defer t.uncount()
-	failure := newPanicError(v).withStack()
-	t.group.fail(failure)
-	handle(failure)
-}
-
-// skip makes sure that t never runs, and fails the group with err if that is not nil. It
-// returns false, and does nothing, if t has been claimed.
-func (t *groupTask) skip(err error) bool {
-	if !t.isClaimed.CompareAndSwap(false, true) {
-		return false
-	}
-	t.task = nil
+	g.job.mu.Unlock()
 	if err != nil {
-		t.group.fail(err)
+		g.fail(err)
 	}
-	t.releaseReserved()
-	t.uncount()
-	return true
+	s.run()
+}
+
+const maxSliceTasks = 128 // for where the clock is coarse or stands still
+
+// A groupSlice runs a group's tasks for one time slice.
+type groupSlice struct {
+	group     *Group
+	task      func() error // the next to run
+	taskCount int
+}
+
+func (s *groupSlice) run() {
+	g, p := s.group, s.group.job.pool
+	start := p.readClock()
+	defer func() {
+		if v := recover(); v != nil {
+			panic(v) // with the task pending, or Wait could return and the program exit before it is reported
+		}
+		if s.task != nil { // it has called runtime.Goexit
+			s.finishTask(false)
+		}
+	}()
+	for ; s.task != nil; s.taskCount++ {
+		g.callTask(s.task)
+		s.finishTask(s.taskCount < maxSliceTasks && p.readClock()-start < timeSlice && !p.hasExcessWorkers.Load())
+	}
+}
+
+func (s *groupSlice) finishTask(takesNext bool) {
+	g := s.group
+	g.job.mu.Lock()
+	g.finishTask()
+	if s.task = nil; takesNext {
+		s.task = g.takeTask(false)
+	}
+	wasLimited := s.task == nil && len(g.tasks) > 0 && g.limit >= 0
+	g.job.mu.Unlock()
+	if wasLimited { // so the job may have been unlisted
+		g.job.announce()
+	}
+}
+
+func (g *Group) callTask(task func() error) {
+	p := g.job.pool
+	defer func() {
+		if handle := p.getPanicHandler(); handle == nil {
+			return
+		} else if v := recover(); v != nil {
+			p.panicked.Add(1)
+			failure := newPanicError(v).withStack()
+			g.fail(failure)
+			handle(failure)
+		}
+	}()
+	pprof.SetGoroutineLabels(g.labels)
+	if err := task(); err != nil {
+		p.failed.Add(1)
+		g.fail(err)
+	}
 }
 
 // A groupSource is a Group as a workSource.
 type groupSource Group
 
 func (g *groupSource) claim() workItem {
-	for len(g.tasks) > 0 {
-		t := g.tasks[0]
-		g.tasks[0], g.tasks = nil, g.tasks[1:]
-		if len(g.tasks) == 0 {
-			g.job.wakeAll() // for limitListedTasks
-		}
-		if t.isClaimed.CompareAndSwap(false, true) {
-			return t
-		}
+	if task := (*Group)(g).takeTask(false); task != nil {
+		return &groupSlice{group: (*Group)(g), task: task}
 	}
 	return nil
 }
 
-func (g *groupSource) abort() { (*Group)(g).skipUnstarted(impls.ErrClosed) }
-
-// skipUnstarted also refuses later tasks.
-func (g *Group) skipUnstarted(err error) {
+// halt refuses further tasks. Those that it has still run, with a context that has ended.
+func (g *groupSource) halt() {
 	g.job.mu.Lock()
-	tasks := g.tasks
-	g.tasks, g.refusal = nil, err
-	g.job.wakeAll()
-	g.job.mu.Unlock()
-	for _, t := range tasks {
-		t.skip(err)
+	defer g.job.mu.Unlock()
+	if g.refusal = impls.ErrClosed; g.err == nil && len(g.tasks) > 0 {
+		g.err = impls.ErrClosed
 	}
-}
-
-// skipTimeout is how long the tasks of a group whose context has ended wait for a worker.
-const skipTimeout = 50 * time.Millisecond
-
-// expire is called when g.parent has ended. It puts the group before all other jobs.
-func (g *Group) expire() {
-	g.job.mu.Lock()
-	g.isListed = true
-	if g.skipTimer == nil {
-		g.startSkipTimer()
-	}
-	g.job.mu.Unlock()
-	g.job.pool.jobs.add(&g.job, true)
-	g.job.announce()
-}
-
-// startSkipTimer skips the unstarted tasks if none has started after skipTimeout, and none
-// is running then. The caller holds g.job.mu.
-func (g *Group) startSkipTimer() {
-	isUnclaimed := func(t *groupTask) bool { return !t.isClaimed.Load() }
-	index := slices.IndexFunc(g.tasks, isUnclaimed)
-	if index < 0 {
-		g.skipTimer = nil
-		return
-	}
-	oldest := g.tasks[index]
-	g.skipTimer = time.AfterFunc(skipTimeout, func() {
-		g.job.mu.Lock()
-		isStarved := isUnclaimed(oldest) && g.countRunning() == 0
-		if !isStarved {
-			g.startSkipTimer()
-		}
-		g.job.mu.Unlock()
-		if isStarved {
-			g.skipUnstarted(g.parent.Err())
-		}
-	})
-}
-
-func (g *Group) countRunning() (count int64) {
-	for i := range g.stripes {
-		count += g.stripes[i].taskCount.Load()
-	}
-	for _, t := range g.tasks {
-		if !t.isClaimed.Load() {
-			count--
-		}
-	}
-	return count
+	g.cancel(impls.ErrClosed)
 }

@@ -27,7 +27,7 @@ func (r *helpRequest) run() {
 		item.run()
 	}
 	if r.job != nil {
-		for item := r.job.claim(); item != nil; item = r.job.claim() {
+		for item := r.job.claim(true); item != nil; item = r.job.claim(true) {
 			item.run()
 		}
 	}

@@ -10,22 +10,14 @@ type element[T any] struct {
 	isLinked   bool
 }
 
-// insertAfter links e after prev, or at the front if prev is nil.
-func (l *list[T]) insertAfter(prev, e *element[T]) {
-	e.isLinked, e.prev = true, prev
-	if prev != nil {
-		e.next, prev.next = prev.next, e
+func (l *list[T]) pushBack(e *element[T]) {
+	if e.isLinked, e.prev = true, l.back; l.back != nil {
+		l.back.next = e
 	} else {
-		e.next, l.front = l.front, e
+		l.front = e
 	}
-	if e.next != nil {
-		e.next.prev = e
-	} else {
-		l.back = e
-	}
+	l.back = e
 }
-
-func (l *list[T]) pushBack(e *element[T]) { l.insertAfter(l.back, e) }
 
 // remove does nothing if e is not linked.
 func (l *list[T]) remove(e *element[T]) {

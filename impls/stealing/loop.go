@@ -26,12 +26,11 @@ type loop struct {
 	unowned      []*span // each has calls left
 	owned        []*span // those that may have calls to steal
 	runningSpans int
-	unfinished   uint64 // calls
-	hasStarted   bool
-	isWaiting    bool        // it is counted in Pool.waitingLoops
+	unfinished   uint64      // calls
 	timer        *time.Timer // nil unless an interrupt is due
 	err          error       // of a call
 	isErrEcho    bool        // err only repeats the error of ctx
+	isHalted     bool        // by a Shutdown, before ctx had ended
 	failure      *PanicError
 }
 
@@ -45,19 +44,19 @@ func (l *loop) run(p *Pool, n int) error {
 	l.job.init(p, l)
 	l.labels, l.unfinished = copyLabels(l.ctx), uint64(max(n, 0))
 	l.unowned = append(l.unowned, l.newSpan(0, l.unfinished))
-	if !isTask {
-		if err := p.admitLoop(); err != nil {
-			return err
-		}
-		l.isWaiting = true
+	if !isTask && !p.admitsRequest() {
+		return p.reject()
+	}
+	if err := l.register(isTask); err != nil {
+		return err
+	}
+	if !isTask && n > 0 {
 		if l.ctx.Done() != nil {
 			defer context.AfterFunc(l.ctx, l.abort)()
 		}
-		if n > 0 {
-			l.job.announce()
-		}
+		l.job.announce()
 	}
-	l.job.waitUntil(isTask, l.isDone)
+	l.job.waitUntil(isTask, l.job.isFinished)
 
 	p.jobs.remove(&l.job)
 	l.job.mu.Lock()
@@ -66,11 +65,10 @@ func (l *loop) run(p *Pool, n int) error {
 		l.timer.Stop()
 	}
 	l.job.mu.Unlock()
-	if !isTask && l.hasStarted {
-		p.completedOffset.Add(1)
-	}
 	l.failure.raise()
 	switch {
+	case l.isHalted && (l.isErrEcho || l.err == nil && l.unfinished > 0):
+		return impls.ErrClosed
 	case l.err != nil || l.unfinished == 0:
 		return l.err
 	case l.ctx.Err() != nil:
@@ -79,22 +77,31 @@ func (l *loop) run(p *Pool, n int) error {
 	return impls.ErrClosed
 }
 
-// admitLoop counts a loop in waitingLoops before it checks for Close, so that either the
-// loop is refused or drain waits for it.
-func (p *Pool) admitLoop() error {
-	if !p.queue.isClosing() && p.exceedsMaxWait() {
-		return p.reject()
+// register admits the loop. A task starts it at once, so only any other caller waits in the backlog.
+func (l *loop) register(isTask bool) error {
+	j := &l.job
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if err := j.register(!isTask, !isTask); err != nil {
+		return err
 	}
-	p.waitingLoops.Add(1)
-	if p.queue.isClosing() {
-		p.waitingLoops.Add(-1)
-		p.notifyShutdown()
-		return impls.ErrClosed
+	if !isTask {
+		j.queuedCount, j.blockedCount = 1, 1
+		j.pool.waitingTasks.Add(1)
 	}
+	l.finishIfDone()
 	return nil
 }
 
-func (l *loop) isDone() bool { return l.runningSpans == 0 && (l.isStopped.Load() || l.unfinished == 0) }
+// finishIfDone unregisters a loop that will make no more calls. The caller holds l.job.mu.
+func (l *loop) finishIfDone() {
+	if l.runningSpans == 0 && (l.isStopped.Load() || l.unfinished == 0) && l.job.element.isLinked {
+		l.stopWaiting()
+		if l.job.unregister(); l.job.isFinished() {
+			l.job.wakeAll()
+		}
+	}
+}
 
 func (l *loop) isCancelled() bool { return l.ctx.Err() != nil || l.job.pool.halted.Load() }
 
@@ -110,7 +117,6 @@ func (l *loop) claim() workItem {
 		return nil
 	}
 	l.runningSpans++
-	l.hasStarted = true
 	l.stopWaiting()
 	s.from, s.to = s.next.Load(), s.next.Add(1) // so that nobody steals the last call back
 	l.addOwned(s)
@@ -142,11 +148,19 @@ func (l *loop) addOwned(s *span) {
 }
 
 func (l *loop) stopWaiting() {
-	if l.isWaiting {
-		l.isWaiting = false
-		l.job.pool.waitingLoops.Add(-1)
-		l.job.pool.notifyShutdown()
+	l.job.stopWaiting()
+	l.job.queuedCount, l.job.blockedCount = 0, 0
+}
+
+func (l *loop) halt() {
+	l.job.mu.Lock()
+	defer l.job.mu.Unlock()
+	if l.job.element.isLinked && l.ctx.Err() == nil { // once it has finished, its caller reads its fields
+		if l.isHalted = true; l.cancel != nil {
+			l.cancel(impls.ErrClosed)
+		}
 	}
+	l.stop()
 }
 
 func (l *loop) abort() {
@@ -159,8 +173,7 @@ func (l *loop) abort() {
 func (l *loop) stop() {
 	if !l.isStopped.Swap(true) {
 		l.interrupts.Add(1)
-		l.stopWaiting()
-		l.job.wakeAll()
+		l.finishIfDone()
 	}
 }
 

@@ -1,11 +1,8 @@
 package stealing
 
 import (
-	"bytes"
-	"iter"
 	"math/bits"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,22 +13,15 @@ import (
 // Go has no goroutine-local storage, but a goroutine can read its call stack. So a worker
 // runs its tasks below a few frames that encode the pool's number, and isCalledFromTask
 // searches for those. That costs a task nothing.
-//
-// The sequence of an iter.Pull has a stack of its own, although it runs in place of its
-// caller. It is recognised by the ID of the goroutine that created it.
 type stackMarker struct {
 	number    uint
 	getFrames func() []uintptr // the return addresses that mark leaves on the stack
-
-	mu           sync.Mutex
-	goroutineIDs map[string]bool
 }
 
 var poolCount atomic.Uint64
 
 func (m *stackMarker) init() {
 	m.number = uint(poolCount.Add(1) - 1)
-	m.goroutineIDs = map[string]bool{}
 	m.getFrames = sync.OnceValue(func() []uintptr {
 		digitCount := bits.Len(m.number+1) - 1
 		frames := make([]uintptr, digitCount+2) // and one at each end
@@ -59,10 +49,10 @@ func encodeInFrames(n uint, f func()) {
 	}
 }
 
-// isCalledFromTask takes some tens of nanoseconds for each frame on the stack.
+// isCalledFromTask takes some tens of nanoseconds for each frame on the stack, so it is
+// called only where a call would block or be refused.
 func (p *Pool) isCalledFromTask() bool {
-	state := p.state.Load()
-	if countFreePermits(state)+int(countSearchers(state)) == p.workerCount && !p.queue.isClosing() {
+	if p.isIdle() {
 		return false
 	}
 	stack := make([]uintptr, 32)
@@ -77,39 +67,20 @@ func (p *Pool) isCalledFromTask() bool {
 			return true
 		}
 	}
-	return depth >= 2 && stack[depth-2] == getCoroutineRoot() && p.marker.isCreatorRegistered()
+	return false
 }
 
-// getCoroutineRoot returns the frame below runtime.goexit in every sequence of an iter.Pull.
-var getCoroutineRoot = sync.OnceValue(func() uintptr {
-	next, stop := iter.Pull(func(yield func(uintptr) bool) {
-		var stack [16]uintptr
-		yield(stack[runtime.Callers(0, stack[:])-2])
-	})
-	defer stop()
-	root, _ := next()
-	return root
-})
-
-// registerGoroutine records the caller's ID until unregister is called.
-func (m *stackMarker) registerGoroutine() (unregister func()) {
-	header := make([]byte, 32) // "goroutine 18 [running]:"
-	id := string(bytes.Fields(header[:runtime.Stack(header, false)])[1])
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.goroutineIDs[id] = true
-	return func() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		delete(m.goroutineIDs, id)
+// isIdle reports whether no task is running. Only under p.mu are the permits consistent with Resize.
+func (p *Pool) isIdle() bool {
+	if p.countFreeAndSearching() != p.getWorkerCount() {
+		return false
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.extraPermits == 0 && p.countFreeAndSearching() == p.getWorkerCount()
 }
 
-// isCreatorRegistered reads the "created by iter.Pull[...] in goroutine 18" that ends a stack trace.
-func (m *stackMarker) isCreatorRegistered() bool {
-	_, rest, _ := bytes.Cut(debug.Stack(), []byte(" in goroutine "))
-	id, _, _ := bytes.Cut(rest, []byte("\n"))
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.goroutineIDs[string(id)]
+func (p *Pool) countFreeAndSearching() int {
+	state := p.state.Load()
+	return countFreePermits(state) + int(countSearchers(state))
 }

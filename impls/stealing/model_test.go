@@ -43,7 +43,7 @@ func TestDequeMatchesItsModel(t *testing.T) {
 				case op < pushes && id < 300:
 					forks[id], untaken, unjoined = w.Fork(task, id), append(untaken, id), append(unjoined, id)
 				case op == 9:
-					if s := w.job.claim(); s != nil {
+					if s := w.job.claim(true); s != nil {
 						s.run()
 					}
 					n := min(len(untaken), 1)
@@ -95,7 +95,7 @@ func TestQueueMatchesItsModel(t *testing.T) {
 			}
 			switch op := random.IntN(10); {
 			case op < pushes:
-				j := entry{task: func() { got = id }}
+				j := func() { got = id }
 				pushed := q.pushFast(j) || q.push(j, pushNormal) == accepted
 				if pushed != (len(model)+running < capacity) {
 					t.Fatalf("seed %d: push = %v with %d+%d of %d", seed, pushed, len(model), running, capacity)
@@ -110,13 +110,13 @@ func TestQueueMatchesItsModel(t *testing.T) {
 				}
 				cursor := &cursors[random.IntN(len(cursors))]
 				j, n := q.take(*cursor)
-				if (j.task != nil) != (len(model) > 0) {
+				if (j != nil) != (len(model) > 0) {
 					t.Fatalf("seed %d: take disagrees with %d tasks", seed, len(model))
 				}
-				if j.task == nil {
+				if j == nil {
 					break
 				}
-				j.task()
+				j()
 				running++
 				i := slices.IndexFunc(model, func(e modelTask) bool { return e.id == got })
 				for k := range model[:i] {
@@ -137,7 +137,7 @@ func TestQueueMatchesItsModel(t *testing.T) {
 			}
 		}
 		q.seal()
-		if q.pushFast(entry{}) || q.push(entry{}, pushUnbounded) != closed {
+		if q.pushFast(nil) || q.push(nil, pushUnbounded) != closed {
 			t.Fatal("a sealed queue took a task")
 		}
 	}

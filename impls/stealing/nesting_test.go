@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -141,11 +140,6 @@ func TestNestingFromUnusualCallSites(t *testing.T) {
 		},
 		"a fork left by a Goexit": func(t *testing.T, pool *stealing.Pool, f func()) {
 			run(t, pool, func(w *worker) int { w.Fork(call, do(f)); runtime.Goexit(); return 0 })
-		},
-		"an iter.Pull": func(_ *testing.T, _ *stealing.Pool, f func()) {
-			next, stop := iter.Pull(func(func(int) bool) { f() })
-			defer stop()
-			next()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -13,7 +13,7 @@ package stealing
 // sequentially consistent, so at least one of them sees the other.
 
 // Pool.state is the number of free permits, plus oneSearcher for each searching worker.
-// The free permits change only under Pool.mu. They are negative only after drainFromTask.
+// The free permits change only under Pool.mu. They are negative only after Resize or drainFromTask.
 const oneSearcher = 1 << 32
 
 func countFreePermits(state int64) int { return int(int32(state)) }
@@ -25,7 +25,7 @@ func hasOnlyFreePermits(state int64) bool { return uint64(state-1) < oneSearcher
 
 // countHeldPermits includes those of searchers. The caller holds p.mu.
 func (p *Pool) countHeldPermits() int {
-	return p.workerCount + p.extraPermits - countFreePermits(p.state.Load())
+	return p.getWorkerCount() + p.extraPermits - countFreePermits(p.state.Load())
 }
 
 // maxSearchers is how many workers new tasks keep searching. One would do, but the
@@ -57,22 +57,26 @@ func (p *Pool) wakeSearcher() {
 		p.mu.Unlock()
 		return
 	}
-	if p.meter.enabled || len(p.idle.workers) == 0 {
-		p.updateMeter()
+	if countFreePermits(p.state.Add(oneSearcher-1)) == 0 {
+		p.noteSaturation()
 	}
-	p.state.Add(oneSearcher - 1)
 	p.wakeWorkerAndUnlock(nil)
 }
 
 // releasePermit frees the permit of a worker that parks. The caller holds p.mu.
 func (p *Pool) releasePermit(isSearching bool) {
-	if p.meter.enabled {
-		p.updateMeter()
-	}
 	if isSearching {
-		p.state.Add(1 - oneSearcher)
+		p.addPermits(1 - oneSearcher)
 	} else {
-		p.state.Add(1)
+		p.addPermits(1)
 	}
+	p.taskMeter.reset()
 	p.stateChanged.Broadcast()
+}
+
+// addPermits changes the free permits. The caller holds p.mu.
+func (p *Pool) addPermits(count int64) {
+	if hasExcess := countFreePermits(p.state.Add(count)) < 0; hasExcess != p.hasExcessWorkers.Load() {
+		p.hasExcessWorkers.Store(hasExcess)
+	}
 }

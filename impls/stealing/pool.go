@@ -23,8 +23,8 @@ package stealing
 //     permits (permits.go). A task holds its permit until it returns. While it waits,
 //     a helper may use that permit for the awaited work alone (help.go). The one
 //     exception is a task that closes the pool (shutdown.go).
-//   - An accepted task is in the queue (queue.go), or in a job that is listed (jobs.go) or
-//     is about to be. A task of a Group can be in both, and a compare-and-swap decides who runs it.
+//   - An accepted task is in the queue (queue.go), or in a request that is registered (jobs.go) and
+//     is listed (schedule.go) or about to be.
 //   - Published work is never left beside a free permit: see permits.go.
 //   - A worker claims one task at a time, so none waits behind a task that blocks. Only a
 //     long loop of very short calls claims them in batches (span.go).
@@ -57,37 +57,42 @@ type cacheLinePad [128]byte
 // needed, and each exits when it has been idle for a second or two.
 type Pool struct {
 	// Read for every task and rarely written.
-	workerCount int
-	procs       int
-	maxWait     time.Duration
-	created     time.Time
-	onPanic     atomic.Pointer[func(*PanicError)]
-	halted      atomic.Bool // a Shutdown timed out: nothing more starts
-	_           cacheLinePad
-	state       atomic.Int64 // see permits.go
-	_           cacheLinePad
+	procs            int
+	maxWait          time.Duration
+	created          time.Time
+	onPanic          atomic.Pointer[func(*PanicError)]
+	halted           atomic.Bool // a Shutdown timed out: only the tasks of groups, and forks, still start
+	hasExcessWorkers atomic.Bool // the free permits are negative; written under mu
+	_                cacheLinePad
+	state            atomic.Int64 // see permits.go
+	_                cacheLinePad
 
 	queue      queue
 	submitters submitterQueue
 	jobs       jobList
 	marker     stackMarker
 
-	waitingLoops    atomic.Int64  // calls of For and Run from outside that no worker has started
-	emptyGroups     atomic.Int64  // admitted by TryGroup, and without a task so far
-	openGroups      atomic.Int64  // created, and Wait has not returned
-	blockedTasks    atomic.Int64  // tasks that hold a permit and are blocked in the pool
-	inlineTasks     atomic.Int64  // see runInline
-	completedOffset atomic.Int64  // completed tasks less queue.sumReleased
-	finishedItems   atomic.Uint64 // of jobs
-	rejected        atomic.Uint64
-	_               cacheLinePad
+	waitingTasks     atomic.Int64 // of the requests that no worker has started; a loop counts as one
+	startedRequests  atomic.Uint64
+	openGroups       atomic.Int64  // created, and Wait has not returned
+	blockedTasks     atomic.Int64  // tasks that hold a permit and are blocked in the pool
+	inlineTasks      atomic.Int64  // see runInline
+	completed        atomic.Uint64 // tasks and calls that did not go through the queue
+	failed, panicked atomic.Uint64
+	rejected         atomic.Uint64
+	_                cacheLinePad
 
-	mu           spinMutex // guards the rest
-	extraPermits int       // see drainFromTask
-	idle         idleList
-	meter        meter
-	stateChanged sync.Cond // Shutdown waits here
-	goroutines   sync.WaitGroup
+	mu                      spinMutex // guards the rest
+	extraPermits            int       // see drainFromTask
+	idle                    idleList
+	requests                list[job] // that have work left
+	arrivedRequests         uint64
+	taskMeter, requestMeter meter
+	lastCompleted           uint64        // countCompleted at lastProgress
+	lastProgress            time.Duration // when a task was last seen to have finished, or a permit to be free
+	unstartedCount          uint64        // tasks that Shutdown has handed back
+	stateChanged            sync.Cond     // Shutdown waits here
+	goroutines              sync.WaitGroup
 }
 
 // New returns a pool that has started no goroutine yet.
@@ -96,17 +101,33 @@ func New(cfg impls.Config) (*Pool, error) {
 		return nil, err
 	}
 	p := &Pool{
-		workerCount: cfg.Workers, procs: runtime.GOMAXPROCS(0),
-		maxWait: cfg.MaxWait, created: time.Now(),
+		procs: runtime.GOMAXPROCS(0), maxWait: cfg.MaxWait, created: time.Now(),
 	}
 	p.stateChanged.L = &p.mu
-	p.meter.enabled = cfg.MaxWait > 0
 	p.state.Store(int64(cfg.Workers))
 	p.queue.init(cfg.Workers, cfg.QueueSize(), min(cfg.Workers, p.procs))
-	p.jobs.quantum = minQuantum + cfg.Workers
 	p.marker.init()
 	return p, nil
 }
+
+// Resize sets the number of workers, which Config.Workers was at first. It may be called at any
+// time, also from a task, and does not wait: a smaller limit takes effect as running tasks end.
+// It returns an error if workers is not valid for Config.Workers.
+func (p *Pool) Resize(workers int) error {
+	if err := (impls.Config{Workers: workers}).Validate(); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	p.addPermits(int64(workers - p.getWorkerCount()))
+	p.queue.capacity.Store(uint64(workers + p.queue.size))
+	p.stateChanged.Broadcast()
+	p.mu.Unlock()
+	p.admitSubmitters()
+	p.recheckWork()
+	return nil
+}
+
+func (p *Pool) getWorkerCount() int { return p.queue.getWorkerCount() }
 
 // OnPanic has a panic in a submitted task or a Group's task recovered and passed
 // to handle, which may be called on several workers at once. Without a handler

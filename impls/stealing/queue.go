@@ -15,11 +15,11 @@ import (
 // finished, and other work that keeps a worker busy reserves one. So a task is accepted if a
 // worker is free for it, even one that is not awake yet, or if fewer than Queue are waiting.
 type queue struct {
-	workerCount int
-	capacity    uint64
-	released    []paddedCounter // units returned by tasks; striped by block, and a power of two long
-	isClosed    atomic.Bool     // set before closingBit, for readers that should not touch tail
-	_           cacheLinePad
+	size     int
+	capacity atomic.Uint64
+	released []paddedCounter // units returned by tasks; striped by block, and a power of two long
+	isClosed atomic.Bool     // set before closingBit, for readers that should not touch tail
+	_        cacheLinePad
 
 	// Written by submitters.
 	tail           atomic.Uint64 // the next sequence number, plus closingBit and sealedBit
@@ -55,11 +55,10 @@ type block struct {
 	lookaheadLimit uint64 // the last block that may be started while the one before this has a task
 	next           atomic.Pointer[block]
 
-	filled  cellSet
-	grouped cellSet
-	_       [64]byte
-	taken   atomic.Uint64 // a number of cells
-	_       [64]byte
+	filled cellSet
+	_      [64]byte
+	taken  atomic.Uint64 // a number of cells
+	_      [64]byte
 	// A cell is written by its submitter before filled, then by the worker that takes it.
 	cells [blockSize]func()
 }
@@ -69,12 +68,6 @@ type cellSet [blockSize / 64]atomic.Uint64
 
 func (s *cellSet) add(i uint64)      { s[i/64].Or(1 << (i % 64)) }
 func (s *cellSet) has(i uint64) bool { return s[i/64].Load()&(1<<(i%64)) != 0 }
-
-// An entry is a task in the queue, or on its way there.
-type entry struct {
-	task      func()
-	isGrouped bool // it belongs to a Group
-}
 
 // A pushMode says what a push ignores. Each includes those before it.
 type pushMode uint8
@@ -86,15 +79,9 @@ const (
 	pushUnbounded             // the capacity
 )
 
-func (e entry) getPushMode() pushMode {
-	if e.isGrouped {
-		return pushWhileClosing
-	}
-	return pushNormal
-}
-
 func (q *queue) init(workerCount, size, parallelism int) {
-	q.workerCount, q.capacity = workerCount, uint64(workerCount+size)
+	q.size = size
+	q.capacity.Store(uint64(workerCount + size))
 	stripeCount := min(2*parallelism, size/(overtakingRatio*blockSize)+1, maxStripes)
 	q.released = make([]paddedCounter, 1<<bits.Len(uint(stripeCount-1)))
 	first := new(block)
@@ -102,12 +89,16 @@ func (q *queue) init(workerCount, size, parallelism int) {
 	q.last.Store(first)
 }
 
+func (q *queue) getCapacity() int { return int(q.capacity.Load()) }
+
+func (q *queue) getWorkerCount() int { return q.getCapacity() - q.size }
+
 // pushFast is push in the common case, which needs no new block and no new sumReleased.
-// It reports whether it added e.
-func (q *queue) pushFast(e entry) bool {
+// It reports whether it added task.
+func (q *queue) pushFast(task func()) bool {
 	b := q.last.Load() // before tail, so that it is not past sequence
 	sequence := q.tail.Load()
-	if sequence/blockSize != b.index || sequence+uint64(q.reserved.Load()) >= q.capacity+q.cachedReleased.Load() {
+	if sequence/blockSize != b.index || sequence+uint64(q.reserved.Load()) >= q.capacity.Load()+q.cachedReleased.Load() {
 		return false
 	}
 	if !q.tail.CompareAndSwap(sequence, sequence+1) {
@@ -116,12 +107,12 @@ func (q *queue) pushFast(e entry) bool {
 		spin(16384)
 		return false
 	}
-	b.fill(sequence%blockSize, e)
+	b.fill(sequence%blockSize, task)
 	return true
 }
 
 // push returns accepted, full or closed.
-func (q *queue) push(e entry, mode pushMode) outcome {
+func (q *queue) push(task func(), mode pushMode) outcome {
 	for {
 		b := q.last.Load()
 		tail := q.tail.Load()
@@ -129,9 +120,9 @@ func (q *queue) push(e entry, mode pushMode) outcome {
 			return closed
 		}
 		sequence := tail & sequenceMask
-		used, limit := sequence+uint64(q.reserved.Load()), q.capacity
+		used, limit := sequence+uint64(q.reserved.Load()), q.capacity.Load()
 		if mode == pushOverflow {
-			used, limit = sequence, q.capacity+overflowLimit
+			used, limit = sequence, limit+overflowLimit
 		}
 		if mode != pushUnbounded && used >= limit+q.cachedReleased.Load() {
 			released := q.sumReleased()
@@ -144,17 +135,14 @@ func (q *queue) push(e entry, mode pushMode) outcome {
 			b = q.extend(b)
 		}
 		if q.tail.CompareAndSwap(tail, tail+1) {
-			b.fill(sequence%blockSize, e)
+			b.fill(sequence%blockSize, task)
 			return accepted
 		}
 	}
 }
 
-func (b *block) fill(i uint64, e entry) {
-	b.cells[i] = e.task
-	if e.isGrouped {
-		b.grouped.add(i)
-	}
+func (b *block) fill(i uint64, task func()) {
+	b.cells[i] = task
 	b.filled.add(i)
 }
 
@@ -174,7 +162,7 @@ func (q *queue) getLookahead(b *block) uint64 {
 	if b.index < q.head.Load().index+overtakingRatio {
 		return 0 // without reading released, which the workers are writing
 	}
-	waiting := max(q.countUsed()-int(q.reserved.Load())-q.workerCount-blockSize, 0) // ahead of each task of b, at least
+	waiting := max(q.countUsed()-int(q.reserved.Load())-q.getWorkerCount()-blockSize, 0) // ahead of each task of b, at least
 	return uint64(min(waiting/(overtakingRatio*blockSize), len(q.released)))
 }
 
@@ -190,11 +178,11 @@ func (q *queue) getOldestBlock() *block {
 	}
 }
 
-// take returns an entry and its sequence number. The entry has no task if none is ready.
+// take returns a task and its sequence number, or nil if none is ready.
 //
 // It tries the block with blockIndex first, and otherwise the oldest. Workers keep
 // an index, as a pointer would keep all later blocks alive during a long task.
-func (q *queue) take(blockIndex uint64) (entry, uint64) {
+func (q *queue) take(blockIndex uint64) (func(), uint64) {
 	b := q.head.Load()
 	for b.index < blockIndex {
 		b = b.next.Load()
@@ -204,13 +192,13 @@ func (q *queue) take(blockIndex uint64) (entry, uint64) {
 		if i >= blockSize || !b.filled.has(i) {
 			oldest := q.getOldestBlock()
 			if oldest == b {
-				return entry{}, 0
+				return nil, 0
 			}
 			b = oldest
 		} else if b.taken.CompareAndSwap(i, i+1) {
-			e := entry{b.cells[i], b.grouped.has(i)}
+			task := b.cells[i]
 			b.cells[i] = nil
-			return e, b.index*blockSize + i
+			return task, b.index*blockSize + i
 		}
 	}
 }
@@ -247,10 +235,15 @@ func (q *queue) isReady() bool {
 }
 
 // isEmpty reports whether every task that has a sequence number has been taken.
-func (q *queue) isEmpty() bool {
+func (q *queue) isEmpty() bool { return q.countTaken() == q.countPushed() }
+
+// countTaken leaves out the tasks that were taken ahead of the oldest block.
+func (q *queue) countTaken() uint64 {
 	b := q.getOldestBlock()
-	return b.index*blockSize+b.taken.Load() == q.tail.Load()&sequenceMask
+	return b.index*blockSize + b.taken.Load()
 }
+
+func (q *queue) countPushed() uint64 { return q.tail.Load() & sequenceMask }
 
 // release returns a task's unit. Any stripe is correct, and its block's index is uncontended.
 func (q *queue) release(stripe uint64) { q.released[stripe&uint64(len(q.released)-1)].Add(1) }

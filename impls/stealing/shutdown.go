@@ -32,17 +32,16 @@ func (e *ShutdownError) Error() string {
 // Unwrap returns Err.
 func (e *ShutdownError) Unwrap() error { return e.Err }
 
-// Shutdown is Close until ctx ends. If the pool has not drained by then, it starts
-// nothing more, and Shutdown returns a *ShutdownError with the tasks that never
-// started. Each is returned once, even among several calls.
+// Shutdown is Close until ctx ends, and waits for a group until its Wait returns, however long the
+// pool is idle. If the pool has not drained when ctx ends, Shutdown returns a *ShutdownError with the
+// submitted tasks that never started, and now never will. Each is returned once, even among several calls.
 //
-// Running tasks are not interrupted, and a Run that has begun finishes; Close waits
-// for them. A Run that has not begun, a For with calls left and a Group with tasks
-// left fail with impls.ErrClosed, so their work is not among the unstarted tasks.
+// It also cancels the context of each group and loop that has work left. Such a loop makes no more
+// calls, and such a group accepts no more tasks but runs those that it has. Both fail with
+// impls.ErrClosed if some had not started. A Run that has begun finishes. Close waits for all of that.
 func (p *Pool) Shutdown(ctx context.Context) error {
 	p.queue.close()
-	p.submitters.refuseSubmitters()
-	p.admitSubmitters()
+	p.admitSubmitters() // which refuses them
 	isTask := p.isCalledFromTask()
 	stop := context.AfterFunc(ctx, p.notifyShutdown)
 	defer stop()
@@ -74,8 +73,8 @@ func (p *Pool) notifyShutdown() {
 	}
 }
 
-// openGroupTimeout is how long an idle pool waits for a group to add a task. It cannot
-// wait without a limit, because a program need not call Wait.
+// openGroupTimeout is how long an idle pool waits for a group to add a task, if it has no deadline.
+// It cannot wait without a limit, because a program need not call Wait.
 const openGroupTimeout = time.Second
 
 // drain reports whether all work finished before ctx ended. The caller holds p.mu.
@@ -85,16 +84,16 @@ func (p *Pool) drain(ctx context.Context) bool {
 		if count := p.countCompleted(); count != completed {
 			lastActive, completed = p.readClock(), count
 		}
-		isIdle := p.countHeldPermits() == 0 && p.waitingLoops.Load() == 0 && !p.submitters.hasAny()
+		isIdle := p.countHeldPermits() == 0 && p.requests.front == nil && !p.submitters.hasAny()
 		timeLeft := lastActive + openGroupTimeout - p.readClock()
-		awaitsGroups := p.openGroups.Load() > 0 && timeLeft > 0 && !p.halted.Load()
+		awaitsGroups := p.openGroups.Load() > 0 && (timeLeft > 0 || ctx.Done() != nil) && !p.halted.Load()
 		switch {
 		case isIdle && !awaitsGroups && p.queue.sealIfUnused():
 			p.idle.isFinal = true
 			p.stateChanged.Broadcast()
 		case ctx.Err() != nil:
 			return false
-		case awaitsGroups:
+		case awaitsGroups && ctx.Done() == nil:
 			timer := time.AfterFunc(timeLeft, p.notifyShutdown)
 			p.stateChanged.Wait()
 			timer.Stop()
@@ -113,7 +112,8 @@ func (p *Pool) drainFromTask(ctx context.Context) bool {
 	p.blockedTasks.Add(1)
 	defer func() {
 		p.blockedTasks.Add(-1)
-		p.addPermits(-addedPermits)
+		p.extraPermits -= addedPermits
+		p.addPermits(int64(-addedPermits))
 	}()
 	for {
 		isStalled := int64(p.countHeldPermits()) == p.blockedTasks.Load()
@@ -123,7 +123,7 @@ func (p *Pool) drainFromTask(ctx context.Context) bool {
 		case ctx.Err() != nil:
 			return false
 		case isStalled && countFreePermits(p.state.Load()) <= 0:
-			addedPermits++
+			addedPermits, p.extraPermits = addedPermits+1, p.extraPermits+1
 			p.addPermits(1)
 			p.mu.Unlock()
 			p.signalWork()
@@ -134,31 +134,24 @@ func (p *Pool) drainFromTask(ctx context.Context) bool {
 	}
 }
 
-func (p *Pool) addPermits(count int) {
-	p.extraPermits += count
-	p.state.Add(int64(count))
-}
-
-// halt stops anything more from starting, and returns the submitted tasks.
+// halt cancels the requests, and returns the submitted tasks.
 func (p *Pool) halt() (unstarted []func()) {
 	p.queue.seal()
 	p.halted.Store(true)
-	p.admitSubmitters()
-	p.jobs.abortAll()
-	for !p.queue.isEmpty() {
-		e, _ := p.queue.take(0)
-		if e.task == nil {
-			runtime.Gosched() // a submitter has its sequence number, and is about to fill the cell
-			continue
-		}
-		if e.isGrouped {
-			e.task() // finds the pool halted, and only fails its group
-		} else {
-			unstarted = append(unstarted, e.task)
-			p.completedOffset.Add(-1)
-		}
-		p.queue.release(0)
+	for _, j := range p.listRequests() {
+		j.source.halt()
 	}
-	p.notifyShutdown()
+	for !p.queue.isEmpty() {
+		if task, _ := p.queue.take(0); task != nil {
+			unstarted = append(unstarted, task)
+		} else {
+			runtime.Gosched() // a submitter has its sequence number, and is about to fill the cell
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unstartedCount += uint64(len(unstarted))
+	p.queue.released[0].Add(uint64(len(unstarted)))
+	p.stateChanged.Broadcast()
 	return unstarted
 }

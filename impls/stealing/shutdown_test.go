@@ -74,11 +74,12 @@ func TestShutdownHandsBackWhatNeverStarted(t *testing.T) {
 	})
 }
 
-func TestALateShutdownFailsEveryCallThatWaits(t *testing.T) {
+func TestALateShutdownFailsEveryLoopThatWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool, errs := newPool(t, 1, 2), make(chan error)
 		requireNoError(t, pool.Submit(sleep(time.Second)))
-		waiting := []string{"Group", "Submit", "Run", "For", "Run"}
+		synctest.Wait()
+		waiting := []string{"Run", "For", "Run"}
 		for _, name := range waiting {
 			go func() { errs <- apis[name](pool, 2, raisePanic) }()
 			synctest.Wait()

@@ -112,7 +112,7 @@ func (s *span) run() {
 		} else if elapsed < roundTime && isComplete {
 			s.roundSize = min(2*s.roundSize, maxRoundSize)
 		}
-		if start = now; !isComplete || now-sliceStart >= timeSlice || round == maxRounds {
+		if start = now; !isComplete || now-sliceStart >= timeSlice || round == maxRounds || p.hasExcessWorkers.Load() {
 			break
 		}
 	}
@@ -152,11 +152,18 @@ func (l *loop) callRange(index, end int, interrupts uint32) (uint64, error) {
 
 // release ends a time slice, and returns any claimed calls to the span.
 func (s *span) release(callCount uint64, err error, failure *PanicError) {
-	l := s.loop
+	l, p := s.loop, s.loop.job.pool
 	l.job.mu.Lock()
 	if err != nil || failure != nil {
 		l.fail(err, failure)
+		p.completed.Add(1)
 	}
+	if err != nil {
+		p.failed.Add(1)
+	} else if failure != nil && failure != errGoexit {
+		p.panicked.Add(1)
+	}
+	p.completed.Add(callCount)
 	l.runningSpans--
 	l.unfinished -= callCount
 	s.next.Store(s.from)
@@ -164,9 +171,8 @@ func (s *span) release(callCount uint64, err error, failure *PanicError) {
 	if hasCalls {
 		l.unowned = append(l.unowned, s)
 		l.job.wakeTasks()
-	} else if l.isDone() {
-		l.job.wakeAll()
 	}
+	l.finishIfDone()
 	l.job.mu.Unlock()
 	if hasCalls {
 		l.job.announce()

@@ -88,15 +88,16 @@ func TestStressReachesEveryPath(t *testing.T) {
 // A stressRun is one pool under stress.
 type stressRun struct {
 	*testing.T
-	name      string
-	pool      *Pool
-	seen      *pathCounts
-	pauseTask func() // called in every fourth task
-	reduces   bool
-	running   atomic.Int64
-	closing   atomic.Bool
-	inTask    sync.Map                          // the Workers that are inside a task
-	balance   [callers * callsEach]atomic.Int32 // by task: runs, less acceptances
+	name       string
+	pool       *Pool
+	seen       *pathCounts
+	pauseTask  func() // called in every fourth task
+	reduces    bool
+	maxWorkers int
+	running    atomic.Int64
+	closing    atomic.Bool
+	inTask     sync.Map                          // the Workers that are inside a task
+	balance    [callers * callsEach]atomic.Int32 // by task: runs, less acceptances
 }
 
 const callers, callsEach = 4, 150
@@ -113,7 +114,7 @@ func runStress(t *testing.T, seed uint64, seen *pathCounts, pauseTask func()) {
 			t.Errorf("seed %d: %v", seed, p)
 		}
 	})
-	r := &stressRun{T: t, name: fmt.Sprintf("seed %d, %+v", seed, cfg), pool: pool, seen: seen, pauseTask: pauseTask, reduces: seed%2 == 1}
+	r := &stressRun{T: t, name: fmt.Sprintf("seed %d, %+v", seed, cfg), pool: pool, seen: seen, pauseTask: pauseTask, reduces: seed%2 == 1, maxWorkers: cfg.Workers}
 	nests := seed%3 != 0 // a pool whose tasks nest is seldom contended
 
 	var busy sync.WaitGroup
@@ -124,6 +125,9 @@ func runStress(t *testing.T, seed uint64, seen *pathCounts, pauseTask func()) {
 			for i := c * callsEach; i < (c+1)*callsEach; i++ {
 				if i == closeAt {
 					r.shutDown(grace)
+				}
+				if seed%5 == 3 && i%16 == 0 {
+					r.checkError(pool.Resize(1 + i/16%cfg.Workers))
 				}
 				r.submit(i, nests)
 			}
@@ -145,7 +149,7 @@ func runStress(t *testing.T, seed uint64, seen *pathCounts, pauseTask func()) {
 			t.Errorf("%s: task %d ran %+d times more than it was accepted", r.name, i, n)
 		}
 	}
-	if stats := pool.Stats(); stats.Running+stats.Queued+stats.Blocked != 0 || pool.state.Load() != int64(cfg.Workers) || pool.blockedTasks.Load() != 0 || pool.emptyGroups.Load() != 0 {
+	if stats := pool.Stats(); stats.Running+stats.Queued+stats.Blocked != 0 || pool.state.Load() != int64(pool.getWorkerCount()) || pool.blockedTasks.Load() != 0 || pool.waitingTasks.Load() != 0 || pool.arrivedRequests != pool.startedRequests.Load() {
 		t.Errorf("%s: closed with %+v and state %#x, expected an idle pool", r.name, stats, pool.state.Load())
 	}
 }
@@ -171,7 +175,7 @@ func (r *stressRun) checkError(err error, allowed ...error) {
 // runTask is the body of every task. It checks the limit, and notes what is going on.
 func (r *stressRun) runTask() {
 	p := r.pool
-	if n := r.running.Add(1); n > int64(p.workerCount) {
+	if n := r.running.Add(1); n > int64(r.maxWorkers) {
 		r.Errorf("%s: %d running", r.name, n)
 	}
 	if r.seen.tasks.Add(1)%4 == 0 {
@@ -243,8 +247,11 @@ func (r *stressRun) submit(i int, nests bool) {
 	}
 }
 
-// runBacklog makes the queue long enough for the workers to spread over it.
+// runBacklog makes the queue long enough for the workers to spread over it, and then a group long enough for Go to block.
 func (r *stressRun) runBacklog() {
+	for range 4000 {
+		r.checkError(r.pool.Submit(func() {}))
+	}
 	group, _ := r.pool.Group(context.Background())
 	calls := make([]int, 4000)
 	for i := range calls {
@@ -263,7 +270,7 @@ func (r *stressRun) checkCalls(calls []int, err error) {
 
 // runRequest does 2^depth pieces of work in the given one of several ways.
 func (r *stressRun) runRequest(api, depth int, nests bool) {
-	if r.pool.waitingLoops.Load() > 0 {
+	if r.pool.waitingTasks.Load() > 0 {
 		r.seen.paths[waitingLoop].Add(1)
 	}
 
@@ -284,8 +291,11 @@ func (r *stressRun) runRequest(api, depth int, nests bool) {
 		defer cancel()
 		err = r.runAdmittedGroup(ctx, len(calls), body)
 		r.checkError(err, ErrFull, context.DeadlineExceeded)
-	case 0:
+	case 0, 6:
 		group, _ := r.pool.Group(ctx)
+		if api%7 == 6 {
+			group.SetLimit(1 + depth%2)
+		}
 		for i := range calls {
 			group.Go(func() error { return body(i) })
 		}

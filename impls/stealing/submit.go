@@ -19,15 +19,14 @@ var ErrFull = impls.ErrFull
 // during Close. The queue then takes up to 1,024 tasks more than its size. Past that,
 // Submit runs task on the caller's worker before it returns.
 func (p *Pool) Submit(task func()) error {
-	e := entry{task: task}
 	// The common case is written out here, as each further call costs it a tenth.
-	if task != nil && p.maxWait == 0 && !p.submitters.hasAny() && p.queue.pushFast(e) {
+	if task != nil && p.maxWait == 0 && !p.submitters.hasAny() && p.queue.pushFast(task) {
 		if needsSearcher(p.state.Load()) {
 			p.wakeSearcher()
 		}
 		return nil
 	}
-	return p.submit(context.Background(), e)
+	return p.submit(context.Background(), task)
 }
 
 // SubmitContext is Submit that stops waiting when ctx ends. If it returns an error, task
@@ -37,9 +36,9 @@ func (p *Pool) SubmitContext(ctx context.Context, task func()) error {
 		return err
 	}
 	if labels := copyLabels(ctx); labels != noLabels && task != nil {
-		return p.submit(ctx, entry{task: func() { pprof.SetGoroutineLabels(labels); task() }})
+		return p.submit(ctx, func() { pprof.SetGoroutineLabels(labels); task() })
 	}
-	return p.submit(ctx, entry{task: task})
+	return p.submit(ctx, task)
 }
 
 // TrySubmit is Submit that never blocks, and returns ErrFull instead.
@@ -47,16 +46,12 @@ func (p *Pool) TrySubmit(task func()) error {
 	if task == nil {
 		return impls.ErrNilTask
 	}
-	return p.trySubmit(entry{task: task})
-}
-
-func (p *Pool) trySubmit(e entry) error {
-	if !p.queue.isClosing() && p.isOverloaded() {
+	if p.waitingTasks.Load() > 0 && !p.queue.isClosing() && p.isFull() || !p.admitsTask() { // a push does not count those
 		return p.reject()
 	}
-	result := p.enqueue(e)
+	result := p.enqueue(task)
 	if result == closed && p.isCalledFromTask() {
-		result = p.push(e, pushWhileClosing)
+		result = p.push(task, pushWhileClosing)
 	}
 	if result == full {
 		return p.reject()
@@ -64,43 +59,43 @@ func (p *Pool) trySubmit(e entry) error {
 	return result.toError()
 }
 
-func (p *Pool) submit(ctx context.Context, e entry) error {
-	if e.task == nil {
+func (p *Pool) submit(ctx context.Context, task func()) error {
+	if task == nil {
 		return impls.ErrNilTask
 	}
-	if !e.isGrouped && !p.queue.isClosing() && p.exceedsMaxWait() {
+	if !p.admitsTask() {
 		if p.isCalledFromTask() {
-			return p.submitFromTask(e)
+			return p.submitFromTask(task)
 		}
 		return p.reject()
 	}
-	result := p.enqueue(e)
+	result := p.enqueue(task)
 	if result == full {
-		result = p.waitForCapacity(ctx.Done(), e)
+		result = p.waitForCapacity(ctx.Done(), task)
 	}
 	switch {
 	case result == calledFromTask, result == closed && p.isCalledFromTask():
-		return p.submitFromTask(e)
+		return p.submitFromTask(task)
 	case result == cancelled:
 		return ctx.Err()
 	}
 	return result.toError()
 }
 
-// enqueue is one attempt to queue e, behind any submitters that are blocked.
-func (p *Pool) enqueue(e entry) outcome {
-	if p.submitters.hasAny() && (e.isGrouped || !p.queue.isClosing()) {
+// enqueue is one attempt to queue task, behind any submitters that are blocked.
+func (p *Pool) enqueue(task func()) outcome {
+	if p.submitters.hasAny() && !p.queue.isClosing() {
 		return full
 	}
-	if p.queue.pushFast(e) {
+	if p.queue.pushFast(task) {
 		p.signalWork()
 		return accepted
 	}
-	return p.push(e, e.getPushMode())
+	return p.push(task, pushNormal)
 }
 
-func (p *Pool) push(e entry, mode pushMode) outcome {
-	result := p.queue.push(e, mode)
+func (p *Pool) push(task func(), mode pushMode) outcome {
+	result := p.queue.push(task, mode)
 	if result == accepted {
 		p.signalWork()
 	}
@@ -109,15 +104,15 @@ func (p *Pool) push(e entry, mode pushMode) outcome {
 
 // submitFromTask is for a task whose Submit cannot be accepted in the usual way. It must not
 // wait for capacity, because every other worker may be waiting for it.
-func (p *Pool) submitFromTask(e entry) error {
-	result := p.push(e, pushOverflow)
+func (p *Pool) submitFromTask(task func()) error {
+	result := p.push(task, pushOverflow)
 	if result != full {
 		return result.toError()
 	}
-	if !p.runInline(e.task) {
-		return p.push(e, pushUnbounded).toError()
+	if !p.runInline(task) {
+		return p.push(task, pushUnbounded).toError()
 	}
-	p.completedOffset.Add(1)
+	p.completed.Add(1)
 	return nil
 }
 
@@ -126,7 +121,7 @@ func (p *Pool) submitFromTask(e entry) error {
 // limit runInline returns false and does nothing.
 func (p *Pool) runInline(task inlineTask) bool {
 	defer p.inlineTasks.Add(-1)
-	if p.inlineTasks.Add(1) > int64(p.workerCount+overflowLimit) {
+	if p.inlineTasks.Add(1) > int64(p.getWorkerCount()+overflowLimit) {
 		return false
 	}
 	p.runOnHelper(task, nil)

@@ -25,24 +25,24 @@ type submitterQueue struct {
 // A submitter is a blocked call. Its fields are guarded by submitterQueue.mu.
 type submitter struct {
 	element     element[submitter]
-	entry       entry
+	task        func()
 	isUnchecked bool         // it has not found out whether it is a task
 	result      chan outcome // has room for mustCheckCaller and the final outcome
 }
 
 func (q *submitterQueue) hasAny() bool { return q.length.Load() > 0 }
 
-// waitForCapacity returns when e is queued, the pool has closed or cancel has fired, or
+// waitForCapacity returns when task is queued, the pool has closed or cancel has fired, or
 // when the caller turns out to be a task.
-func (p *Pool) waitForCapacity(cancel <-chan struct{}, e entry) outcome {
+func (p *Pool) waitForCapacity(cancel <-chan struct{}, task func()) outcome {
 	q := &p.submitters
 	isUnchecked := q.contention.isActive.Load()
 	if !isUnchecked && p.checkCaller() {
 		return calledFromTask
 	}
-	if isUnchecked && p.queue.capacity >= minCapacityToYield {
+	if isUnchecked && p.queue.getCapacity() >= minCapacityToYield {
 		runtime.Gosched()
-		if result := p.enqueue(e); result != full {
+		if result := p.enqueue(task); result != full {
 			return result
 		}
 	}
@@ -55,7 +55,7 @@ func (p *Pool) waitForCapacity(cancel <-chan struct{}, e entry) outcome {
 	defer q.spare.Put(s)
 	defer p.notifyShutdown() // drain waits for this queue to be empty
 	q.mu.Lock()
-	s.entry, s.isUnchecked = e, isUnchecked
+	s.task, s.isUnchecked = task, isUnchecked
 	if isUnchecked {
 		q.uncheckedCount++
 	}
@@ -108,7 +108,7 @@ func (p *Pool) admitSubmittersAndUnlock() {
 	defer q.mu.Unlock()
 	for q.waiting.front != nil {
 		s := q.waiting.front.value
-		result := p.push(s.entry, s.entry.getPushMode())
+		result := p.push(s.task, pushNormal)
 		if result == full {
 			break
 		}
@@ -126,24 +126,12 @@ func (p *Pool) admitSubmittersAndUnlock() {
 	}
 }
 
-// refuseSubmitters ends the waits that a closing pool does not allow.
-func (q *submitterQueue) refuseSubmitters() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for e := q.waiting.front; e != nil; {
-		s := e.value
-		if e = e.next; !s.entry.isGrouped {
-			q.finishWait(s, closed)
-		}
-	}
-}
-
 func (q *submitterQueue) finishWait(s *submitter, result outcome) {
 	if s.isUnchecked {
 		q.uncheckedCount--
 	}
 	q.waiting.remove(&s.element)
-	s.entry = entry{}
+	s.task = nil
 	q.length.Add(-1)
 	s.result <- result
 }

@@ -27,7 +27,6 @@ func (w *worker) assign(request *helpRequest) { w.request, w.isSearching = reque
 func (w *worker) run() {
 	p := w.pool
 	returned := false
-	defer p.marker.registerGoroutine()()
 	defer func() {
 		if returned {
 			p.goroutines.Done()
@@ -65,13 +64,14 @@ func (w *worker) replaceGoroutine(v any) {
 		go w.run()
 	}()
 	if v != nil {
+		w.pool.panicked.Add(1)
 		handle(newPanicError(v).withStack())
 	}
 }
 
 func (w *worker) runUntilIdle() {
 	p := w.pool
-	for {
+	for !p.hasExcessWorkers.Load() {
 		if !p.jobs.hasAny() {
 			w.lastRead = 0
 		} else if w.isJobsTurn() && w.runJob() {
@@ -88,6 +88,7 @@ func (w *worker) runUntilIdle() {
 			if w.isSearching {
 				w.stopSearching()
 			}
+			w.lastRanJob = false
 			pprof.SetGoroutineLabels(context.Background())
 			task()
 			p.queue.release(sequence / blockSize)
@@ -101,52 +102,48 @@ func (w *worker) takeTask() (task func(), sequence uint64) {
 	if w.pool.halted.Load() {
 		return nil, 0
 	}
-	e, sequence := w.pool.queue.take(w.cursor.blockIndex)
-	return e.task, sequence
+	return w.pool.queue.take(w.cursor.blockIndex)
 }
 
 // isJobsTurn charges the time since its last call to whichever kind of work ran. Nothing is
 // preempted, so one kind can overrun, and the other then gets as much.
 func (w *worker) isJobsTurn() bool {
 	// minCharge lets turns end where the clock stands still, as it does in testing/synctest.
-	const minCharge, maxCredit = 10 * time.Nanosecond, time.Second
+	const minCharge = 10 * time.Nanosecond
 	if w.pool.jobs.hasUrgent.Load() || !w.pool.queue.isReady() && !w.pool.submitters.hasAny() {
 		w.lastRead = 0
 		return true
 	}
 	now := w.pool.readClock() + 1
 	switch elapsed := max(now-w.lastRead, minCharge); {
+	case w.lastRead == 0 && w.lastRanJob: // the other kind goes first
+		w.jobCredit = -minCharge
 	case w.lastRead == 0:
 		w.jobCredit = 0
 	case w.lastRanJob:
-		w.jobCredit = max(w.jobCredit-elapsed, -maxCredit)
+		w.jobCredit = max(w.jobCredit-elapsed, -maxCharge)
 	default:
-		w.jobCredit = min(w.jobCredit+elapsed, maxCredit)
+		w.jobCredit = min(w.jobCredit+elapsed, maxCharge)
 	}
-	w.lastRead, w.lastRanJob = now, w.jobCredit >= 0
-	return w.lastRanJob
+	w.lastRead = now
+	return w.jobCredit >= 0
 }
 
 // runJob runs one item of a listed job, and reports whether there was one.
 func (w *worker) runJob() bool {
 	p := w.pool
-	item, isBackground := p.jobs.claim()
+	j, item := p.jobs.claim()
 	if item == nil {
 		return false
 	}
-	p.queue.reserved.Add(1)
-	defer p.queue.reserved.Add(-1)
-	if isBackground && p.maxWait > 0 {
-		p.addBackgroundWorkers(1)
-		defer p.addBackgroundWorkers(-1)
-	}
+	start := p.readClock()
+	defer func() { j.endItem(p.readClock() - start) }()
 	if w.isSearching {
 		w.stopSearching()
 	}
-	w.isInJob = true
+	w.isInJob, w.lastRanJob = true, true
 	item.run()
 	w.isInJob = false
-	p.finishedItems.Add(1)
 	return true
 }
 
