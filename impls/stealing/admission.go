@@ -53,7 +53,7 @@ func (p *Pool) reject() error {
 	return ErrFull
 }
 
-// countBacklog returns the tasks that are running or waiting, except those that wait in a request that has started.
+// countBacklog returns the tasks that are running or waiting, except those that wait in a batch.
 func (p *Pool) countBacklog() int {
 	return p.queue.countUsed() + int(p.waitingTasks.Load()+p.submitters.length.Load())
 }

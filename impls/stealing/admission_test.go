@@ -143,8 +143,8 @@ func TestTryGroupAdmitsOrRefusesWholeRequests(t *testing.T) {
 				synctest.Wait()
 			}
 		})
-		if len(groups) != 2 || elapsed != 0 {
-			t.Fatalf("admitted %d groups, whose Go blocked for %v, expected one that runs, one that waits, and 0s", len(groups), elapsed)
+		if len(groups) != 1 || elapsed != 0 {
+			t.Fatalf("admitted %d groups, whose Go blocked for %v, expected 1 and 0s", len(groups), elapsed)
 		}
 		if groups[0].TryGo(func() error { return errPlanted }) {
 			t.Error("TryGo on a full pool = true, expected false")
@@ -158,8 +158,8 @@ func TestTryGroupAdmitsOrRefusesWholeRequests(t *testing.T) {
 			t.Errorf("TryGo on an idle pool = %v and Wait = %v, expected true and %v", isAccepted, group.Wait(), errPlanted)
 		}
 		pool.Close()
-		if stats := pool.Stats(); stats.Completed != 2*fanOut+1 || stats.Rejected != 2 {
-			t.Errorf("Stats = %+v, expected %d completed and 2 rejected", stats, 2*fanOut+1)
+		if stats := pool.Stats(); stats.Completed != fanOut+1 || stats.Rejected != 3 {
+			t.Errorf("Stats = %+v, expected %d completed and 3 rejected", stats, fanOut+1)
 		}
 		if _, _, err := pool.TryGroup(t.Context()); !errors.Is(err, impls.ErrClosed) {
 			t.Errorf("TryGroup on a closed pool returned %v, expected ErrClosed", err)

@@ -25,7 +25,7 @@ func For(ctx context.Context, p *Pool, n int, body func(i int) error) error {
 }
 
 // ForContext is [For] whose calls get a context derived from ctx. That is cancelled when a
-// call fails or panics, with the failure as its cause, or when ForContext returns.
+// call fails or panics, with the failure as its cause, when a Shutdown times out, or when ForContext returns.
 func ForContext(ctx context.Context, p *Pool, n int, body func(ctx context.Context, index int) error) error {
 	if body == nil {
 		return impls.ErrNilTask

@@ -73,7 +73,7 @@ func (p *Pool) TryGroup(ctx context.Context) (*Group, context.Context, error) {
 }
 
 // TrySubmitAll submits tasks as one request, which is admitted or refused as by [Pool.TryGroup].
-// It does not wait for them.
+// It does not wait for them. If the pool shuts down meanwhile, it returns impls.ErrClosed, and only the first few run.
 func (p *Pool) TrySubmitAll(tasks []func()) error {
 	g, _, err := p.TryGroup(context.Background())
 	if err != nil {
@@ -83,14 +83,25 @@ func (p *Pool) TrySubmitAll(tasks []func()) error {
 		g.Go(func() error { task(); return nil })
 	}
 	g.markWaited()
+	g.job.mu.Lock()
+	defer g.job.mu.Unlock()
+	if g.addedCount < uint64(len(tasks)) {
+		return g.refusal
+	}
 	return nil
 }
 
 // SetLimit lets at most n of the group's tasks run at once, or any number if n is negative. As in
 // errgroup, Go then blocks while n are unfinished, and TryGo refuses. It may be called at any time.
+// Called from a task of the pool, Go does not block for the limit, and the new task waits in the group.
 func (g *Group) SetLimit(n int) {
 	g.job.mu.Lock()
-	g.limit = n
+	if g.limit = n; n >= 0 { // its tasks may wait while workers are free
+		g.job.stopCounting()
+	}
+	if n == 0 {
+		g.job.stopWaiting()
+	}
 	g.job.wakeAll()
 	hasTasks := len(g.tasks) > 0
 	g.job.mu.Unlock()
@@ -109,7 +120,7 @@ func (g *Group) SetLimit(n int) {
 func (g *Group) Go(task func() error) {
 	p := g.job.pool
 	g.job.mu.Lock()
-	if g.limit < 0 && len(g.tasks) >= p.queue.getCapacity()+overflowLimit {
+	if len(g.tasks) >= p.queue.getCapacity()+overflowLimit {
 		if g.job.mu.Unlock(); p.isCalledFromTask() && p.runInline(func() { g.runNewTask(task) }) {
 			return
 		}
@@ -160,13 +171,8 @@ func (g *Group) admitsTask() bool {
 	if p.maxWait == 0 {
 		return true
 	}
-	now := backlog{p.readClock(), g.addedCount, g.countStarted()}
-	if (g.job.isWaiting || g.countPending() == 0) && !p.admitsRequest() || g.meter.estimateWait(now, p.maxWait, p.getWorkerCount()) > p.maxWait {
-		return false
-	}
-	now.arrived++
-	g.meter.record(now, p.maxWait)
-	return true
+	isUnstarted := g.job.isWaiting || g.countPending() == 0
+	return (!isUnstarted || p.admitsRequest()) && g.meter.estimateWait(g.readBacklog(), p.maxWait, p.getWorkerCount()) <= p.maxWait
 }
 
 // Wait blocks until every task of the group has finished, and returns the first error.

@@ -7,15 +7,19 @@ import (
 	"github.com/poolbench/poolbench/impls"
 )
 
-// The callers of the next seven methods hold g.job.mu.
+// The callers of the methods up to announce hold g.job.mu.
 
 func (g *Group) countStarted() uint64 { return g.addedCount - uint64(len(g.tasks)) }
+
+func (g *Group) readBacklog() backlog {
+	return backlog{g.job.pool.readClock(), g.addedCount, g.countStarted()}
+}
 
 func (g *Group) countPending() int { return int(g.addedCount - g.finishedCount) }
 
 // countBacklog is Pool.countBacklog with all of g's own tasks.
 func (g *Group) countBacklog() int {
-	if g.job.isWaiting {
+	if g.job.isCounted {
 		return g.job.pool.countBacklog()
 	}
 	return g.job.pool.countBacklog() + len(g.tasks)
@@ -31,15 +35,17 @@ func (g *Group) addTask(task func() error) error {
 	}
 	if g.refusal == nil && g.countPending() == 0 {
 		g.refusal = g.job.register(false, g.limit != 0)
+		g.job.isCounted = g.job.isCounted && g.limit < 0
 	}
 	if g.refusal != nil {
 		return g.refusal
 	}
-	if g.job.isWaiting {
-		g.job.pool.waitingTasks.Add(1)
-	}
 	g.tasks = append(g.tasks, task)
-	g.addedCount, g.job.queuedCount, g.isAdmitted = g.addedCount+1, len(g.tasks), true
+	g.addedCount, g.isAdmitted = g.addedCount+1, true
+	g.job.setQueuedCount(len(g.tasks))
+	if maxWait := g.job.pool.maxWait; maxWait > 0 {
+		g.meter.record(g.readBacklog(), maxWait)
+	}
 	g.job.wakeTasks()
 	return nil
 }
@@ -56,7 +62,7 @@ func (g *Group) takeTask(isNewest bool) (task func() error) {
 	} else {
 		task, g.tasks[0], g.tasks = g.tasks[0], nil, g.tasks[1:]
 	}
-	if g.job.queuedCount = last; g.countStarted() >= g.wakeCount {
+	if g.job.setQueuedCount(last); g.countStarted() >= g.wakeCount {
 		g.wakeCount = math.MaxUint64
 		g.job.wakeAll()
 	}
@@ -84,34 +90,35 @@ func (g *Group) throttle(index uint64, isOverCapacity bool) {
 	p := g.job.pool
 	isTask := p.isCalledFromTask()
 	g.job.mu.Lock()
-	if isTask { // it must not wait for capacity, because every other worker may be waiting for it
-		g.overflow, isOverCapacity = overflowLimit, len(g.tasks) > p.queue.getCapacity()+overflowLimit
-	}
-	// It waits for an eighth of the backlog, so that a long one does not cost a goroutine switch for each task.
-	started, hasLimit := g.countStarted(), g.limit >= 0
-	target := min(started+1+uint64(len(g.tasks)/8), index)
-	g.job.mu.Unlock()
-	if isTask && (!isOverCapacity || !hasLimit) { // without a limit, Go bounds a task's backlog
+	if isTask { // it must not wait, because every other worker may be waiting for it
+		g.overflow = overflowLimit
+		g.job.mu.Unlock()
 		return
 	}
-	isCounted := false
-	g.waitUntil(isTask, func() bool {
+	if isOverCapacity && len(g.tasks) > max(p.queue.size/2, 1) { // it has filled the queue alone
+		g.job.stopCounting()
+	}
+	// It waits for an eighth of the backlog, so that a long one does not cost a goroutine switch for each task.
+	target := min(g.countStarted()+1+uint64(len(g.tasks)/8), index)
+	g.job.mu.Unlock()
+	isBlocked := false
+	g.waitUntil(false, func() bool {
 		hasCapacity := !isOverCapacity || g.countStarted() >= target || !g.isOverCapacity()
 		if !hasCapacity {
 			g.wakeCount = min(g.wakeCount, target)
 		}
-		isDone := hasCapacity && (isTask || g.limit < 0 || index <= g.finishedCount+uint64(g.limit))
-		if isDone && isCounted {
+		isDone := hasCapacity && (g.limit < 0 || index <= g.finishedCount+uint64(g.limit))
+		if isDone && isBlocked {
 			g.job.blockedCount--
-		} else if !isDone && !isCounted {
+		} else if !isDone && !isBlocked {
 			g.job.blockedCount++
 		}
-		isCounted = !isDone
+		isBlocked = !isDone
 		return isDone
 	})
 }
 
-// runNewTask adds task and runs it, ahead of the others.
+// runNewTask adds task and runs it ahead of the others, unless the group is at its limit.
 func (g *Group) runNewTask(task func() error) {
 	s := groupSlice{group: g, taskCount: maxSliceTasks}
 	g.job.mu.Lock()
@@ -139,11 +146,13 @@ func (s *groupSlice) run() {
 	g, p := s.group, s.group.job.pool
 	start := p.readClock()
 	defer func() {
-		if v := recover(); v != nil {
-			panic(v) // with the task pending, or Wait could return and the program exit before it is reported
-		}
-		if s.task != nil { // it has called runtime.Goexit
+		v := recover()
+		// A panic that ends the program leaves its task pending, or Wait could return and the program exit before it is reported.
+		if s.task != nil && (v == nil || p.getPanicHandler() != nil) {
 			s.finishTask(false)
+		}
+		if v != nil {
+			panic(v)
 		}
 	}()
 	for ; s.task != nil; s.taskCount++ {

@@ -20,7 +20,8 @@ type job struct {
 	workerCount  int  // that run its items, apart from helpers
 	queuedCount  int  // a group's unstarted tasks, or 1 for a loop that isWaiting
 	blockedCount int  // the callers that wait for one of those to start
-	isWaiting    bool // it is a request that no worker has started, so queuedCount is in Pool.waitingTasks
+	isWaiting    bool // it is a request that no worker has started
+	isCounted    bool // queuedCount is in Pool.waitingTasks; it is not for a batch, which must not fill the queue for others
 
 	// isAnnounced is true only while the job is listed. A producer of work that finds it
 	// false must call announce.
@@ -54,7 +55,7 @@ func (j *job) register(isNew, isWaiting bool) error {
 		return impls.ErrClosed
 	}
 	p.requests.pushBack(&j.element)
-	if j.isWaiting = isWaiting; isWaiting {
+	if j.isWaiting, j.isCounted = isWaiting, isWaiting; isWaiting {
 		p.arrivedRequests++
 		p.requestMeter.record(p.readRequestBacklog(), p.getTargetWait())
 	}
@@ -79,11 +80,24 @@ func (p *Pool) listRequests() (requests []*job) {
 	return requests
 }
 
-// stopWaiting takes a request out of the backlog. The caller holds j.mu.
+// setQueuedCount is called under j.mu, as are the next two.
+func (j *job) setQueuedCount(count int) {
+	if j.isCounted {
+		j.pool.waitingTasks.Add(int64(count - j.queuedCount))
+	}
+	j.queuedCount = count
+}
+
+func (j *job) stopCounting() {
+	if j.isCounted {
+		j.isCounted = false
+		j.pool.waitingTasks.Add(-int64(j.queuedCount))
+	}
+}
+
 func (j *job) stopWaiting() {
 	if j.isWaiting {
 		j.isWaiting = false
-		j.pool.waitingTasks.Add(-int64(j.queuedCount))
 		j.pool.startedRequests.Add(1)
 	}
 }
@@ -109,7 +123,11 @@ func (j *job) endItem(elapsed time.Duration) {
 		j.wakeAll()
 	}
 	j.mu.Unlock()
-	j.pool.jobs.charge(j, elapsed, queuedCount)
+	if isBatch := j.pool.jobs.charge(j, elapsed, queuedCount); isBatch && queuedCount > 0 {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.stopCounting()
+	}
 }
 
 // isFinished reports whether a request has no work left, and no worker. The caller holds j.mu.

@@ -3,13 +3,16 @@ package stealing_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/poolbench/poolbench/impls"
 	"github.com/poolbench/poolbench/impls/stealing"
+	"github.com/poolbench/poolbench/internal/testwait"
 )
 
 func TestResizeChangesTheTasksThatRunAtOnce(t *testing.T) {
@@ -146,4 +149,43 @@ func TestShutdownWaitsForAGroupThatPauses(t *testing.T) {
 		}()
 		requireNoError(t, errors.Join(pool.Shutdown(withTimeout(t, time.Hour)), <-result))
 	})
+}
+
+func TestALimitedGroupsOwnTasksCanAddToIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := newPool(t, 8, 8)
+		group, _ := pool.Group(t.Context())
+		group.SetLimit(1)
+		var submitErr error
+		group.Go(func() error {
+			for range 3000 {
+				group.Go(func() error { return nil })
+			}
+			synctest.Wait()
+			submitErr = pool.TrySubmit(func() {}) // those tasks do not fill the queue
+			return nil
+		})
+		testwait.Call(t, "Wait", func() { requireNoError(t, errors.Join(group.Wait(), submitErr)) })
+	})
+}
+
+func TestTrySubmitAllReportsTasksThatAShutdownRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool, ctx := newPool(t, 1, 1), withTimeout(t, time.Millisecond)
+		go func() { time.Sleep(time.Microsecond); _ = pool.Shutdown(ctx) }()
+		if err := pool.TrySubmitAll(slices.Repeat([]func(){sleep(time.Millisecond)}, 3000)); !errors.Is(err, impls.ErrClosed) {
+			t.Errorf("got %v, expected ErrClosed", err)
+		}
+	})
+}
+
+// A loop that is listed and then cancelled wakes no worker, so its removal must wake the task that is closing the pool.
+func TestCloseFromATaskRacesWithACancelledLoop(t *testing.T) {
+	for round := range scaleCount(1500) {
+		pool := newPool(t, 2, 0)
+		ctx, cancel := context.WithCancel(t.Context())
+		go func() { _ = stealing.For(ctx, pool, 2, func(int) error { return nil }) }()
+		go cancel()
+		testwait.Call(t, fmt.Sprint("Close in round ", round), func() { _ = apis["For"](pool, 1, pool.Close) })
+	}
 }

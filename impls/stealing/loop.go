@@ -86,8 +86,8 @@ func (l *loop) register(isTask bool) error {
 		return err
 	}
 	if !isTask {
-		j.queuedCount, j.blockedCount = 1, 1
-		j.pool.waitingTasks.Add(1)
+		j.setQueuedCount(1)
+		j.blockedCount = 1
 	}
 	l.finishIfDone()
 	return nil
@@ -149,7 +149,10 @@ func (l *loop) addOwned(s *span) {
 
 func (l *loop) stopWaiting() {
 	l.job.stopWaiting()
-	l.job.queuedCount, l.job.blockedCount = 0, 0
+	if l.job.queuedCount > 0 {
+		l.job.setQueuedCount(0)
+		l.job.blockedCount = 0
+	}
 }
 
 func (l *loop) halt() {

@@ -72,7 +72,7 @@ type Pool struct {
 	jobs       jobList
 	marker     stackMarker
 
-	waitingTasks     atomic.Int64 // of the requests that no worker has started; a loop counts as one
+	waitingTasks     atomic.Int64 // of the requests that are not batches; a loop that has not started counts as one
 	startedRequests  atomic.Uint64
 	openGroups       atomic.Int64  // created, and Wait has not returned
 	blockedTasks     atomic.Int64  // tasks that hold a permit and are blocked in the pool
@@ -118,6 +118,9 @@ func (p *Pool) Resize(workers int) error {
 		return err
 	}
 	p.mu.Lock()
+	if countFreePermits(p.state.Load()) > 0 { // it may be about to have none
+		p.noteSaturation()
+	}
 	p.addPermits(int64(workers - p.getWorkerCount()))
 	p.queue.capacity.Store(uint64(workers + p.queue.size))
 	p.stateChanged.Broadcast()

@@ -66,6 +66,7 @@ func (l *jobList) insert(j *job) {
 
 // remove is for a job that has finished, which would otherwise stay until a worker is idle.
 func (l *jobList) remove(j *job) {
+	defer j.pool.notifyShutdown() // drainFromTask waits for the list to be empty
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	j.isAnnounced.Store(false)
@@ -102,7 +103,7 @@ func (l *jobList) prioritize(j *job) {
 }
 
 // charge adds the time of one of j's items. queuedCount is the tasks that j has left.
-func (l *jobList) charge(j *job, elapsed time.Duration, queuedCount int) {
+func (l *jobList) charge(j *job, elapsed time.Duration, queuedCount int) (isBatch bool) {
 	const fewTasksPerWorker = 8 // a cancelled group with no more than that keeps its priority
 	p := j.pool
 	workerCount := p.getWorkerCount()
@@ -113,13 +114,14 @@ func (l *jobList) charge(j *job, elapsed time.Duration, queuedCount int) {
 	defer l.mu.Unlock()
 	if j.isBatch {
 		l.move(j, j.key+int64(elapsed), true)
-		return
+		return true
 	}
 	inQuantum := min(elapsed, max(quantum-j.usedTime, 0))
 	l.foregroundTime, j.usedTime = l.foregroundTime+inQuantum, j.usedTime+elapsed
 	if j.usedTime > quantum && (j.key > 0 || queuedCount > fewTasksPerWorker*workerCount) {
 		l.move(j, int64(l.foregroundTime+elapsed-inQuantum), true)
 	}
+	return j.isBatch
 }
 
 func (l *jobList) updateFlags() {

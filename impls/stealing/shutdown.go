@@ -32,7 +32,7 @@ func (e *ShutdownError) Error() string {
 // Unwrap returns Err.
 func (e *ShutdownError) Unwrap() error { return e.Err }
 
-// Shutdown is Close until ctx ends, and waits for a group until its Wait returns, however long the
+// Shutdown is Close until ctx ends, and if ctx can end it waits for a group until its Wait returns, however long the
 // pool is idle. If the pool has not drained when ctx ends, Shutdown returns a *ShutdownError with the
 // submitted tasks that never started, and now never will. Each is returned once, even among several calls.
 //

@@ -192,7 +192,7 @@ func TestSmallRequestsAreServedBesideABatch(t *testing.T) {
 			}
 			var batchTime atomic.Int64
 			synctest.Test(t, func(t *testing.T) {
-				pool, start := newPoolWithConfig(t, impls.Config{Workers: workers, Queue: 1 << 16, MaxWait: trafficMaxWait}), time.Now()
+				pool, start := newPoolWithConfig(t, impls.Config{Workers: workers, Queue: map[string]int{"Submit": 1 << 16, "Group": 100}[batchName], MaxWait: trafficMaxWait}), time.Now()
 				runBatch := func(name string) {
 					_ = apis[name](pool, int(workers*total/taskTime), func() {
 						if time.Sleep(taskTime); time.Since(start) <= total {

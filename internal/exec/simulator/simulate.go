@@ -166,7 +166,7 @@ func (s *simulation) handleArrival(id uint64) {
 	}
 }
 
-// isFull reports whether a new task is rejected. It predicts the wait as the stealing pool does.
+// isFull reports whether a new task is rejected. It predicts the wait from the mean service time, where the stealing pool measures its backlog.
 func (s *simulation) isFull() bool {
 	if s.running < s.Workers {
 		return false
