@@ -96,12 +96,10 @@ func (p *Pool) TrySubmitAll(tasks []func()) error {
 // Called from a task of the pool, Go does not block for the limit, and the new task waits in the group.
 func (g *Group) SetLimit(n int) {
 	g.job.mu.Lock()
-	if g.limit = n; n >= 0 { // its tasks may wait while workers are free
-		g.job.stopCounting()
-	}
-	if n == 0 {
+	if g.limit = n; n == 0 {
 		g.job.stopWaiting()
 	}
+	g.updateQueuedCount()
 	g.job.wakeAll()
 	hasTasks := len(g.tasks) > 0
 	g.job.mu.Unlock()
@@ -114,13 +112,14 @@ func (g *Group) SetLimit(n int) {
 // does not run and the group fails with impls.ErrClosed. If the group's first task would wait for
 // longer than Config.MaxWait, none of its tasks run and it fails with ErrFull. Called from a task of the
 // pool, Go refuses nothing. Once 1,024 tasks more than the queue's size are waiting, it runs task on the caller's worker.
+// It cannot while the group is at its limit, and the backlog then has no bound.
 //
 // A panic in task ends the program, unless the pool has a handler from
 // [Pool.OnPanic]. The handler then gets it, and the group fails with the *PanicError.
 func (g *Group) Go(task func() error) {
 	p := g.job.pool
 	g.job.mu.Lock()
-	if len(g.tasks) >= p.queue.getCapacity()+overflowLimit {
+	if len(g.tasks) >= p.queue.getCapacity()+overflowLimit && g.countReady() > 0 {
 		if g.job.mu.Unlock(); p.isCalledFromTask() && p.runInline(func() { g.runNewTask(task) }) {
 			return
 		}

@@ -19,10 +19,23 @@ func (g *Group) countPending() int { return int(g.addedCount - g.finishedCount) 
 
 // countBacklog is Pool.countBacklog with all of g's own tasks.
 func (g *Group) countBacklog() int {
-	if g.job.isCounted {
-		return g.job.pool.countBacklog()
+	return g.job.pool.countBacklog() + len(g.tasks) - g.job.countedTasks
+}
+
+// countReady returns how many more tasks the group's limit allows to start.
+func (g *Group) countReady() int {
+	if g.limit < 0 {
+		return math.MaxInt
 	}
-	return g.job.pool.countBacklog() + len(g.tasks)
+	return max(g.limit-(g.countPending()-len(g.tasks)), 0)
+}
+
+// updateQueuedCount stops counting a group that has started and fills the queue alone.
+func (g *Group) updateQueuedCount() {
+	if j := &g.job; j.blockedCount > 0 && !j.isWaiting && len(g.tasks) > max(j.pool.queue.size/2, 1) {
+		j.isCounted = false
+	}
+	g.job.setQueuedCount(len(g.tasks), min(len(g.tasks), g.countReady()))
 }
 
 func (g *Group) isOverCapacity() bool {
@@ -35,14 +48,13 @@ func (g *Group) addTask(task func() error) error {
 	}
 	if g.refusal == nil && g.countPending() == 0 {
 		g.refusal = g.job.register(false, g.limit != 0)
-		g.job.isCounted = g.job.isCounted && g.limit < 0
 	}
 	if g.refusal != nil {
 		return g.refusal
 	}
 	g.tasks = append(g.tasks, task)
 	g.addedCount, g.isAdmitted = g.addedCount+1, true
-	g.job.setQueuedCount(len(g.tasks))
+	g.updateQueuedCount()
 	if maxWait := g.job.pool.maxWait; maxWait > 0 {
 		g.meter.record(g.readBacklog(), maxWait)
 	}
@@ -53,7 +65,7 @@ func (g *Group) addTask(task func() error) error {
 // takeTask returns the oldest or the newest task, or nil if none may start.
 func (g *Group) takeTask(isNewest bool) (task func() error) {
 	last := len(g.tasks) - 1
-	if last < 0 || g.limit >= 0 && g.countPending()-len(g.tasks) >= g.limit {
+	if last < 0 || g.countReady() == 0 {
 		return nil
 	}
 	g.job.stopWaiting()
@@ -62,7 +74,7 @@ func (g *Group) takeTask(isNewest bool) (task func() error) {
 	} else {
 		task, g.tasks[0], g.tasks = g.tasks[0], nil, g.tasks[1:]
 	}
-	if g.job.setQueuedCount(last); g.countStarted() >= g.wakeCount {
+	if g.updateQueuedCount(); g.countStarted() >= g.wakeCount {
 		g.wakeCount = math.MaxUint64
 		g.job.wakeAll()
 	}
@@ -71,6 +83,7 @@ func (g *Group) takeTask(isNewest bool) (task func() error) {
 
 func (g *Group) finishTask() {
 	g.finishedCount++
+	g.updateQueuedCount()
 	g.job.pool.completed.Add(1)
 	if g.countPending() == 0 {
 		g.job.unregister()
@@ -95,9 +108,6 @@ func (g *Group) throttle(index uint64, isOverCapacity bool) {
 		g.job.mu.Unlock()
 		return
 	}
-	if isOverCapacity && len(g.tasks) > max(p.queue.size/2, 1) { // it has filled the queue alone
-		g.job.stopCounting()
-	}
 	// It waits for an eighth of the backlog, so that a long one does not cost a goroutine switch for each task.
 	target := min(g.countStarted()+1+uint64(len(g.tasks)/8), index)
 	g.job.mu.Unlock()
@@ -112,6 +122,7 @@ func (g *Group) throttle(index uint64, isOverCapacity bool) {
 			g.job.blockedCount--
 		} else if !isDone && !isBlocked {
 			g.job.blockedCount++
+			g.updateQueuedCount()
 		}
 		isBlocked = !isDone
 		return isDone
@@ -146,13 +157,14 @@ func (s *groupSlice) run() {
 	g, p := s.group, s.group.job.pool
 	start := p.readClock()
 	defer func() {
-		v := recover()
-		// A panic that ends the program leaves its task pending, or Wait could return and the program exit before it is reported.
-		if s.task != nil && (v == nil || p.getPanicHandler() != nil) {
-			s.finishTask(false)
-		}
-		if v != nil {
+		// A panic here is unhandled, or the handler's own, and ends the program. Its task
+		// stays pending, or Wait could return and the program exit before it is reported.
+		if v := recover(); v != nil {
+			p.onPanic.Store(nil)
 			panic(v)
+		}
+		if s.task != nil { // it has called runtime.Goexit
+			s.finishTask(false)
 		}
 	}()
 	for ; s.task != nil; s.taskCount++ {

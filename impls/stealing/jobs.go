@@ -21,7 +21,8 @@ type job struct {
 	queuedCount  int  // a group's unstarted tasks, or 1 for a loop that isWaiting
 	blockedCount int  // the callers that wait for one of those to start
 	isWaiting    bool // it is a request that no worker has started
-	isCounted    bool // queuedCount is in Pool.waitingTasks; it is not for a batch, which must not fill the queue for others
+	isCounted    bool // it is not a batch, which must not fill the queue for others
+	countedTasks int  // its part of Pool.waitingTasks
 
 	// isAnnounced is true only while the job is listed. A producer of work that finds it
 	// false must call announce.
@@ -80,19 +81,20 @@ func (p *Pool) listRequests() (requests []*job) {
 	return requests
 }
 
-// setQueuedCount is called under j.mu, as are the next two.
-func (j *job) setQueuedCount(count int) {
-	if j.isCounted {
-		j.pool.waitingTasks.Add(int64(count - j.queuedCount))
+// setQueuedCount takes the unstarted tasks, and how many of them wait only for a worker. It is called under j.mu, as are the next two.
+func (j *job) setQueuedCount(count, readyCount int) {
+	if !j.isCounted {
+		readyCount = 0
 	}
-	j.queuedCount = count
+	if readyCount != j.countedTasks {
+		j.pool.waitingTasks.Add(int64(readyCount - j.countedTasks))
+	}
+	j.queuedCount, j.countedTasks = count, readyCount
 }
 
 func (j *job) stopCounting() {
-	if j.isCounted {
-		j.isCounted = false
-		j.pool.waitingTasks.Add(-int64(j.queuedCount))
-	}
+	j.isCounted = false
+	j.setQueuedCount(j.queuedCount, 0)
 }
 
 func (j *job) stopWaiting() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -187,5 +188,31 @@ func TestCloseFromATaskRacesWithACancelledLoop(t *testing.T) {
 		go func() { _ = stealing.For(ctx, pool, 2, func(int) error { return nil }) }()
 		go cancel()
 		testwait.Call(t, fmt.Sprint("Close in round ", round), func() { _ = apis["For"](pool, 1, pool.Close) })
+	}
+}
+
+func TestRequestsThatHaveNotStartedFillTheQueue(t *testing.T) {
+	for limit, taskCount := range map[int]int{4: 1, -1: 2000} {
+		synctest.Test(t, func(t *testing.T) {
+			pool, admittedCount := newPool(t, 1, 2), 0
+			requireNoError(t, pool.Submit(sleep(time.Second)))
+			var requests sync.WaitGroup
+			for range 10 {
+				synctest.Wait()
+				if group, _, err := pool.TryGroup(t.Context()); err == nil {
+					admittedCount++
+					group.SetLimit(limit)
+					requests.Go(func() {
+						for range taskCount {
+							group.Go(func() error { return nil })
+						}
+						_ = group.Wait()
+					})
+				}
+			}
+			if requests.Wait(); admittedCount > 2 {
+				t.Errorf("limit %d: got %d admitted requests, expected at most 2", limit, admittedCount)
+			}
+		})
 	}
 }

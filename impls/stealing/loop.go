@@ -86,7 +86,7 @@ func (l *loop) register(isTask bool) error {
 		return err
 	}
 	if !isTask {
-		j.setQueuedCount(1)
+		j.setQueuedCount(1, 1)
 		j.blockedCount = 1
 	}
 	l.finishIfDone()
@@ -150,7 +150,7 @@ func (l *loop) addOwned(s *span) {
 func (l *loop) stopWaiting() {
 	l.job.stopWaiting()
 	if l.job.queuedCount > 0 {
-		l.job.setQueuedCount(0)
+		l.job.setQueuedCount(0, 0)
 		l.job.blockedCount = 0
 	}
 }
