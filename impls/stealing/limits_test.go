@@ -50,7 +50,7 @@ func TestSetLimitHoldsAGroupToFewerWorkers(t *testing.T) {
 			runGroup := func() {
 				group, _ := pool.Group(t.Context())
 				group.SetLimit(2)
-				task := func() error { running.add(1); time.Sleep(time.Second); running.add(-1); return nil }
+				task := func() error { running.add(1); time.Sleep(time.Second); running.add(-1); return t.Context().Err() }
 				addTime := measureTime(func() {
 					for range 6 {
 						group.Go(task)
