@@ -72,9 +72,14 @@ func (p *Pool) readRequestBacklog() backlog {
 	return backlog{p.readClock(), p.arrivedRequests, p.startedRequests.Load()}
 }
 
+// needsWaitEstimate reports whether Config.MaxWait could refuse new work. A closing pool gives another error.
+func (p *Pool) needsWaitEstimate() bool {
+	return p.maxWait > 0 && p.countBacklog() >= p.getWorkerCount() && !p.queue.isClosing()
+}
+
 // admitsTask reports whether a submitted task would start within Config.MaxWait, and if so records its arrival.
 func (p *Pool) admitsTask() bool {
-	if p.maxWait == 0 || p.countBacklog() < p.getWorkerCount() || p.queue.isClosing() {
+	if !p.needsWaitEstimate() {
 		return true
 	}
 	p.mu.Lock()
@@ -91,7 +96,7 @@ func (p *Pool) admitsTask() bool {
 // admitsRequest reports whether a group or a loop would start within Config.MaxWait. Neither queued
 // tasks nor a batch are ahead of it. They only slow the rate at which requests start.
 func (p *Pool) admitsRequest() bool {
-	if p.maxWait == 0 || p.countBacklog() < p.getWorkerCount() || p.queue.isClosing() {
+	if !p.needsWaitEstimate() {
 		return true
 	}
 	p.mu.Lock()
