@@ -150,8 +150,11 @@ func (src *goTestSource) listEdits(pkg *testPackage, inTests bool) []*source.Dec
 	})
 }
 
-// listUncovered returns the edited functions that no benchmark has called.
+// listUncovered returns the edited functions that no benchmark calls. That is unknown if some benchmarks have not run.
 func (src *goTestSource) listUncovered() (functions []compare.Function) {
+	if slices.ContainsFunc(src.packages, func(pkg *testPackage) bool { return pkg.headDiscovery != nil && pkg.headDiscovery.isCutOff }) {
+		return nil
+	}
 	for index, d := range src.probes {
 		if d.IsEdited && !d.IsTest() && !src.isCalled[index] && !isVendored(d.File) {
 			functions = append(functions, compare.Function{Function: d.Name, File: d.File, Line: d.Line})
