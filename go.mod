@@ -12,6 +12,7 @@ require (
 	github.com/bradenaw/juniper v0.15.3
 	github.com/bytedance/gopkg v0.2.0
 	github.com/chromedp/chromedp v0.25.0
+	github.com/destel/rill v0.9.0
 	github.com/dustin/go-humanize v1.1.0
 	github.com/edsrzf/mmap-go v1.2.0
 	github.com/failsafe-go/failsafe-go v0.9.8

@@ -46,6 +46,14 @@ func Join(parts ...Work) (joined Work, err error) {
 			}
 		}
 	}
+	joined.GetError = func() error {
+		for _, part := range allParts {
+			if part.GetError != nil && part.GetError() != nil {
+				return part.GetError()
+			}
+		}
+		return nil
+	}
 	parts = slices.DeleteFunc(parts, func(part Work) bool { return part.Prepare == nil })
 	if len(parts) > 0 {
 		joined.Prepare = func(speed Speed) (func(uint64), error) { return prepareParts(parts, speed) }

@@ -2,8 +2,10 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/poolbench/poolbench/impls"
@@ -50,6 +52,8 @@ type Work struct {
 	// Prepare runs in the sample's process before the clock starts, and returns
 	// the task. It is nil for a task that does nothing.
 	Prepare func(Speed) (task func(id uint64), err error)
+	// GetError, if set, returns the first error of a task, after which the sample has no result.
+	GetError func() error
 	// SetTaskCount, if set, is told the number of tasks before each pass, for work that depends on a task's position.
 	SetTaskCount func(count int64)
 	Served       time.Duration // tasks arrive over HTTP, and each computes for this long
@@ -107,6 +111,30 @@ func Task(name string, prepare func() (task func(), err error)) Workload {
 			task, err := prepare()
 			return func(uint64) { task() }, err
 		}}, nil
+	}}
+}
+
+// TaskWithError is Task for code that can fail. The first error fails the sample with its
+// message, so that it has no speed, and the task is not called again in that sample.
+func TaskWithError(name string, setUp func() (task func() error, err error)) Workload {
+	return Workload{Name: name, About: "added by this program", Parse: func(string) (Work, error) {
+		var failure atomic.Pointer[error]
+		return Work{
+			Unknown: true,
+			Prepare: func(Speed) (func(uint64), error) {
+				task, err := setUp()
+				return func(uint64) {
+					if failure.Load() != nil {
+						return
+					}
+					if err := task(); err != nil {
+						first := err // only a failure allocates
+						failure.CompareAndSwap(nil, &first)
+					}
+				}, err
+			},
+			GetError: func() error { return *cmp.Or(failure.Load(), new(error)) },
+		}, nil
 	}}
 }
 

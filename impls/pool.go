@@ -100,6 +100,8 @@ type Impl struct {
 	// RunLoop, if set, runs a whole loop through the pool's own bulk API, on Config.Workers
 	// workers, and returns when every call has. Without it, each index is submitted.
 	RunLoop func(Config, Loop) error
+	// RunStream is RunLoop for a sequence, through the pool's own API for typed values. Without it, each value is submitted.
+	RunStream func(Config, Stream) error
 
 	About         string    // one line for the list of pools and for reports
 	Design        string    // a few sentences, for explain
@@ -107,6 +109,7 @@ type Impl struct {
 	Options       string    // what its adapter sets beyond the worker limit, shown beside its results; empty for the library's defaults
 	Forks         string    // what its Walk calls or sets, shown beside its results on trees
 	Loops         string    // what its RunLoop calls or sets, shown beside its results on loops
+	Streams       string    // the same for its RunStream
 	Requests      string    // what its TrySubmitAll calls; empty if it is no RequestSubmitter
 	Usage         Usage     // how a program builds it, for advise
 	Baseline      bool      // not a pool: shown beside the others, but never ranked

@@ -14,6 +14,7 @@ var Impl = impls.Impl{
 	Name: "channel", New: impls.Constructor(New), About: "fixed workers read one buffered channel, so every task takes that channel's lock twice",
 	Design: "A fixed set of goroutines reads tasks from one buffered channel. " +
 		"That buffer is the queue, and its lock is the one that everybody takes.",
+	RunStream: runStream, Streams: "a channel of values",
 	Usage: impls.Usage{Imports: []string{"sync"}, Code: `
 		tasks := make(chan func(), queue)
 		var wg sync.WaitGroup
@@ -124,4 +125,26 @@ func (p *Pool) Close() {
 		close(p.tasks)
 		p.workers.Wait()
 	})
+}
+
+// runStream sends the values themselves, as a programmer would, with no closure for each.
+func runStream(cfg impls.Config, stream impls.Stream) error {
+	if err := cfg.Validate(); err != nil {
+		return err
+	}
+	values := make(chan int, cfg.QueueSize())
+	var workers sync.WaitGroup
+	for range cfg.Workers {
+		workers.Go(func() {
+			for value := range values {
+				stream.Body(value)
+			}
+		})
+	}
+	for value := range stream.Values {
+		values <- value
+	}
+	close(values)
+	workers.Wait()
+	return nil
 }

@@ -21,7 +21,7 @@ func For(ctx context.Context, p *Pool, n int, body func(i int) error) error {
 	if body == nil {
 		return impls.ErrNilTask
 	}
-	return (&loop{ctx: ctx, body: body}).run(p, n)
+	return (&indexLoop{loop: loop{ctx: ctx}, body: body}).run(p, n)
 }
 
 // ForContext is [For] whose calls get a context derived from ctx. That is cancelled when a
@@ -32,7 +32,7 @@ func ForContext(ctx context.Context, p *Pool, n int, body func(ctx context.Conte
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	return (&loop{ctx: ctx, cancel: cancel, body: func(index int) error { return body(ctx, index) }}).run(p, n)
+	return (&indexLoop{loop: loop{ctx: ctx, cancel: cancel}, body: func(index int) error { return body(ctx, index) }}).run(p, n)
 }
 
 // Map calls f on each element of in, as [For] would, and returns the results in

@@ -6,30 +6,29 @@ import "sync"
 // task waits for. That work could run on the task's own goroutine, but its panics,
 // runtime.Goexit and pprof labels would then be the task's too.
 type helpRequest struct {
-	first workItem
-	job   *job // has the further items, if not nil
-	done  sync.WaitGroup
+	item workItem
+	done sync.WaitGroup
 }
 
-// runOnHelper is called by a task. It returns when first has run and j has no item left.
-func (p *Pool) runOnHelper(first workItem, j *job) {
-	request := &helpRequest{first: first, job: j}
+// runOnHelper is called by a task. It returns when item has run.
+func (p *Pool) runOnHelper(item workItem) {
+	request, ok := p.spareHelpRequests.Get().(*helpRequest)
+	if !ok {
+		request = new(helpRequest)
+	}
+	request.item = item
 	request.done.Add(1)
 	p.mu.Lock()
 	p.wakeWorkerAndUnlock(request)
 	request.done.Wait()
+	p.spareHelpRequests.Put(request)
 }
 
-// run is called again after an item has ended its goroutine, and continues from there.
+// run is called again if the item has ended its goroutine, and then does nothing.
 func (r *helpRequest) run() {
-	if item := r.first; item != nil {
-		r.first = nil
+	if item := r.item; item != nil {
+		r.item = nil
 		item.run()
-	}
-	if r.job != nil {
-		for item := r.job.claim(true); item != nil; item = r.job.claim(true) {
-			item.run()
-		}
 	}
 }
 
@@ -42,7 +41,7 @@ func (j *job) waitUntil(isTask bool, isDone func() bool) {
 		if isTask {
 			if item := j.source.claim(); item != nil {
 				j.mu.Unlock()
-				j.pool.runOnHelper(item, j)
+				j.pool.runOnHelper(item)
 				j.mu.Lock()
 				continue
 			}

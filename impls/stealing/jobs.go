@@ -9,7 +9,7 @@ import (
 )
 
 // A job is work outside the queue that idle workers can steal from: a request, which is a
-// group or a loop, or a deque of forks.
+// group, a loop or a stream, or a deque of forks.
 type job struct {
 	pool    *Pool
 	source  workSource
@@ -56,11 +56,18 @@ func (j *job) register(isNew, isWaiting bool) error {
 		return impls.ErrClosed
 	}
 	p.requests.pushBack(&j.element)
-	if j.isWaiting, j.isCounted = isWaiting, isWaiting; isWaiting {
-		p.arrivedRequests++
-		p.requestMeter.record(p.readRequestBacklog(), p.getTargetWait())
+	if j.isCounted = false; isWaiting {
+		j.enterBacklog()
 	}
 	return nil
+}
+
+// enterBacklog makes j a request that waits for its first worker. The caller holds j.mu and Pool.mu.
+func (j *job) enterBacklog() {
+	p := j.pool
+	j.isWaiting, j.isCounted = true, true
+	p.arrivedRequests++
+	p.requestMeter.record(p.readRequestBacklog(), p.getTargetWait())
 }
 
 func (j *job) unregister() {
@@ -105,11 +112,11 @@ func (j *job) stopWaiting() {
 }
 
 // claim returns an item or nil. A worker that gets one uses a unit of the pool's capacity until it calls endItem.
-func (j *job) claim(isHelper bool) workItem {
+func (j *job) claim() workItem {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	item := j.source.claim()
-	if item != nil && !isHelper {
+	if item != nil {
 		j.workerCount++
 		j.pool.queue.reserved.Add(1)
 	}

@@ -3,71 +3,91 @@ package stealing
 import (
 	"context"
 	"errors"
+	"runtime/pprof"
 	"sync/atomic"
 	"time"
 
 	"github.com/poolbench/poolbench/impls"
 )
 
-// A loop is one call of For. Its indexes start as one span, which is halved for each
-// worker that joins.
+// A loop is a request that calls one function many times, and stops at the first failure. It is
+// the part that a For (span.go) and a stream (stream.go) share.
 type loop struct {
 	ctx    context.Context
 	labels context.Context
 	cancel context.CancelCauseFunc // of ctx, or nil
-	body   func(int) error
 	// interrupts changes when the loop stops, and once in every interruptInterval. A worker
 	// reads it after each call, because calls can turn slow in the middle of a round.
-	interrupts atomic.Uint32
-	isStopped  atomic.Bool // written under job.mu
-	_          cacheLinePad
+	interrupts     atomic.Uint32
+	isStopped      atomic.Bool // written under job.mu
+	isInterruptDue atomic.Bool
+	isTask         bool // its caller is a task of the pool
+	_              cacheLinePad
 
-	job          job     // its mutex guards the rest
-	unowned      []*span // each has calls left
-	owned        []*span // those that may have calls to steal
-	runningSpans int
-	unfinished   uint64      // calls
-	timer        *time.Timer // nil unless an interrupt is due
-	err          error       // of a call
-	isErrEcho    bool        // err only repeats the error of ctx
-	isHalted     bool        // by a Shutdown, before ctx had ended
-	failure      *PanicError
+	job            job         // its mutex guards the rest
+	runningCount   int         // time slices
+	unfinished     uint64      // calls
+	timer          *time.Timer // of the interrupts
+	stopWatching   func() bool // ctx
+	err            error       // of a call
+	isContextError bool        // err only repeats the error of ctx
+	isHalted       bool        // by a Shutdown, before ctx had ended
+	failure        *PanicError
 }
 
-const interruptInterval = time.Millisecond
+const (
+	interruptInterval = time.Millisecond
+	roundTime         = 50 * time.Microsecond
+	timeSlice         = 200 * time.Microsecond
+	maxRoundSize      = 1 << 16 // for where the clock is coarse or stands still, as is maxRounds
+	maxRounds         = 32      // in a time slice
+)
 
-func (l *loop) run(p *Pool, n int) error {
+// start admits the loop, whose items come from source. Unless it fails, finish must be called.
+// hasCalls is set if there is a call to make at once.
+func (l *loop) start(p *Pool, source workSource, hasCalls bool) error {
 	if err := l.ctx.Err(); err != nil {
 		return err
 	}
-	isTask := p.isCalledFromTask()
-	l.job.init(p, l)
-	l.labels, l.unfinished = copyLabels(l.ctx), uint64(max(n, 0))
-	l.unowned = append(l.unowned, l.newSpan(0, l.unfinished))
-	if !isTask && !p.admitsRequest() {
+	l.job.init(p, source)
+	l.labels, l.isTask = copyLabels(l.ctx), p.isCalledFromTask()
+	if !l.isTask && !p.admitsRequest() {
 		return p.reject()
 	}
-	if err := l.register(isTask); err != nil {
+	// A task starts its loop at once, so only any other caller waits in the backlog.
+	j, isWaiting := &l.job, hasCalls && !l.isTask
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if err := j.register(!l.isTask, isWaiting); err != nil {
 		return err
 	}
-	if !isTask && n > 0 {
-		if l.ctx.Done() != nil {
-			defer context.AfterFunc(l.ctx, l.abort)()
-		}
-		l.job.announce()
+	if isWaiting {
+		j.setQueuedCount(1, 1)
+		j.blockedCount = 1
 	}
-	l.job.waitUntil(isTask, l.job.isFinished)
+	if l.ctx.Done() != nil {
+		l.stopWatching = context.AfterFunc(l.ctx, l.abort)
+	}
+	l.finishIfDone()
+	return nil
+}
 
-	p.jobs.remove(&l.job)
+// finish waits until the loop makes no more calls, and returns its result.
+func (l *loop) finish() error {
+	l.job.waitUntil(l.isTask, l.job.isFinished)
+	l.job.pool.jobs.remove(&l.job)
 	l.job.mu.Lock()
 	l.stop()
 	if l.timer != nil {
 		l.timer.Stop()
 	}
 	l.job.mu.Unlock()
+	if l.stopWatching != nil {
+		l.stopWatching()
+	}
 	l.failure.raise()
 	switch {
-	case l.isHalted && (l.isErrEcho || l.err == nil && l.unfinished > 0):
+	case l.isHalted && (l.isContextError || l.err == nil && l.unfinished > 0):
 		return impls.ErrClosed
 	case l.err != nil || l.unfinished == 0:
 		return l.err
@@ -77,25 +97,9 @@ func (l *loop) run(p *Pool, n int) error {
 	return impls.ErrClosed
 }
 
-// register admits the loop. A task starts it at once, so only any other caller waits in the backlog.
-func (l *loop) register(isTask bool) error {
-	j := &l.job
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if err := j.register(!isTask, !isTask); err != nil {
-		return err
-	}
-	if !isTask {
-		j.setQueuedCount(1, 1)
-		j.blockedCount = 1
-	}
-	l.finishIfDone()
-	return nil
-}
-
 // finishIfDone unregisters a loop that will make no more calls. The caller holds l.job.mu.
 func (l *loop) finishIfDone() {
-	if l.runningSpans == 0 && (l.isStopped.Load() || l.unfinished == 0) && l.job.element.isLinked {
+	if l.runningCount == 0 && (l.isStopped.Load() || l.unfinished == 0) && l.job.element.isLinked {
 		l.stopWaiting()
 		if l.job.unregister(); l.job.isFinished() {
 			l.job.wakeAll()
@@ -105,46 +109,12 @@ func (l *loop) finishIfDone() {
 
 func (l *loop) isCancelled() bool { return l.ctx.Err() != nil || l.job.pool.halted.Load() }
 
-func (l *loop) claim() workItem {
+// mayClaim stops a loop that is cancelled, and reports whether it still makes calls. The caller holds l.job.mu.
+func (l *loop) mayClaim() bool {
 	if l.isCancelled() {
 		l.stop()
 	}
-	if l.isStopped.Load() {
-		return nil
-	}
-	s := l.takeSpan()
-	if s == nil {
-		return nil
-	}
-	l.runningSpans++
-	l.stopWaiting()
-	s.from, s.to = s.next.Load(), s.next.Add(1) // so that nobody steals the last call back
-	l.addOwned(s)
-	return s
-}
-
-// takeSpan returns a span with a call left that has no owner, or nil.
-func (l *loop) takeSpan() *span {
-	if last := len(l.unowned) - 1; last >= 0 {
-		s := l.unowned[last]
-		l.unowned = l.unowned[:last]
-		return s
-	}
-	for len(l.owned) > 0 {
-		victim := l.owned[0]
-		l.owned, victim.isListed = l.owned[1:], false
-		if s := victim.split(); s != nil {
-			l.addOwned(victim)
-			return s
-		}
-	}
-	return nil
-}
-
-func (l *loop) addOwned(s *span) {
-	if !s.isListed && s.hasCalls() {
-		l.owned, s.isListed = append(l.owned, s), true
-	}
+	return !l.isStopped.Load()
 }
 
 func (l *loop) stopWaiting() {
@@ -177,14 +147,15 @@ func (l *loop) stop() {
 	if !l.isStopped.Swap(true) {
 		l.interrupts.Add(1)
 		l.finishIfDone()
+		l.job.wakeAll()
 	}
 }
 
 // fail records the result of a call that failed. An error that only repeats the context's
 // gives way to a later one, which may be the cause. The caller holds l.job.mu.
 func (l *loop) fail(err error, failure *PanicError) {
-	if err != nil && (l.err == nil || l.isErrEcho) {
-		l.err, l.isErrEcho = err, l.ctx.Err() != nil && errors.Is(err, l.ctx.Err())
+	if err != nil && (l.err == nil || l.isContextError) {
+		l.err, l.isContextError = err, l.ctx.Err() != nil && errors.Is(err, l.ctx.Err())
 	}
 	l.failure = l.failure.or(failure)
 	l.stop()
@@ -197,15 +168,79 @@ func (l *loop) fail(err error, failure *PanicError) {
 	}
 }
 
+// runSlice makes calls for one time slice. It reads the clock once a round, and doubles roundSize until a round
+// takes roundTime. runRound reports whether it made roundSize calls, with no error or interrupt.
+// release is called under l.job.mu, even after a panic, and returns the calls that succeeded and whether it leaves any for another slice.
+func (l *loop) runSlice(roundSize *uint64, runRound func(interrupts uint32) (bool, error), release func() (uint64, bool)) {
+	p, returned := l.job.pool, false
+	var err error
+	defer func() {
+		var failure *PanicError
+		if !returned {
+			failure = newPanicError(recover())
+		}
+		l.endSlice(err, failure, release)
+	}()
+	sliceStart := p.readClock()
+	for round, start := 1, sliceStart; ; round++ {
+		interrupts := l.interrupts.Load() // before isStopped, which is set first
+		if l.isStopped.Load() || l.isCancelled() {
+			break
+		}
+		if *roundSize > 1 && !l.isInterruptDue.Load() {
+			l.scheduleInterrupt()
+		}
+		pprof.SetGoroutineLabels(l.labels)
+		var isComplete bool
+		isComplete, err = runRound(interrupts)
+		now := p.readClock()
+		if elapsed := now - start; elapsed > 3*roundTime {
+			*roundSize = 1
+		} else if elapsed < roundTime && isComplete {
+			*roundSize = min(2**roundSize, maxRoundSize)
+		}
+		if start = now; !isComplete || now-sliceStart >= timeSlice || round == maxRounds || p.hasExcessWorkers.Load() {
+			break
+		}
+	}
+	returned = true
+}
+
+func (l *loop) endSlice(err error, failure *PanicError, release func() (uint64, bool)) {
+	p := l.job.pool
+	l.job.mu.Lock()
+	if err != nil || failure != nil {
+		l.fail(err, failure)
+		p.completed.Add(1)
+	}
+	if err != nil {
+		p.failed.Add(1)
+	} else if failure != nil && failure != errGoexit {
+		p.panicked.Add(1)
+	}
+	callCount, hasCalls := release()
+	p.completed.Add(callCount)
+	l.runningCount--
+	l.unfinished -= callCount
+	if hasCalls {
+		l.job.wakeTasks()
+	}
+	l.finishIfDone()
+	l.job.mu.Unlock()
+	if hasCalls {
+		l.job.announce()
+	}
+}
+
 func (l *loop) scheduleInterrupt() {
 	l.job.mu.Lock()
 	defer l.job.mu.Unlock()
-	if l.timer == nil {
-		l.timer = time.AfterFunc(interruptInterval, func() {
-			l.job.mu.Lock()
-			defer l.job.mu.Unlock()
-			l.timer = nil
-			l.interrupts.Add(1)
-		})
+	if l.isInterruptDue.Store(true); l.timer != nil {
+		l.timer.Reset(interruptInterval)
+		return
 	}
+	l.timer = time.AfterFunc(interruptInterval, func() {
+		l.isInterruptDue.Store(false)
+		l.interrupts.Add(1)
+	})
 }

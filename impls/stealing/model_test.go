@@ -43,7 +43,7 @@ func TestDequeMatchesItsModel(t *testing.T) {
 				case op < pushes && id < 300:
 					forks[id], untaken, unjoined = w.Fork(task, id), append(untaken, id), append(unjoined, id)
 				case op == 9:
-					if s := w.job.claim(true); s != nil {
+					if s := w.claim(); s != nil {
 						s.run()
 					}
 					n := min(len(untaken), 1)

@@ -48,6 +48,12 @@ var apis = map[string]api{
 	"For": func(pool *stealing.Pool, n int, f func()) error {
 		return stealing.For(context.Background(), pool, n, func(int) error { f(); return nil })
 	},
+	"ForSeq": func(pool *stealing.Pool, n int, f func()) error {
+		return stealing.ForSeq(context.Background(), pool, countTo(n), func(context.Context, int) error { f(); return nil })
+	},
+	"MapSeq": func(pool *stealing.Pool, n int, f func()) error {
+		return streamAPIs["MapSeq"](context.Background(), pool, countTo(n), func(context.Context, int) error { f(); return nil })
+	},
 	"Map": func(pool *stealing.Pool, n int, f func()) error {
 		_, err := stealing.Map(context.Background(), pool, make([]int, n), func(int) (int, error) { f(); return 0, nil })
 		return err

@@ -45,7 +45,7 @@ var Impl = impls.Impl{
 	Name: "stealing", New: impls.Constructor(New), About: "our own entry: workers share a lock-free queue, and steal forked tasks from each other",
 	Design: "Tasks wait in one lock-free queue. " +
 		"Workers start when they are needed, take one task at a time, and park when there is none. Forks wait in each worker's own deque, where idle workers steal them: explain with no pool shows that.",
-	RunLoop: runLoop, Loops: "For", Requests: "TryGroup", HasMaxWait: true,
+	RunLoop: runLoop, Loops: "For", RunStream: runStream, Streams: "ForSeq", Requests: "TryGroup", HasMaxWait: true,
 	Usage: impls.StrategyUsage("stealing", "New"),
 }
 
@@ -71,6 +71,8 @@ type Pool struct {
 	submitters submitterQueue
 	jobs       jobList
 	marker     stackMarker
+
+	spareHelpRequests sync.Pool
 
 	waitingTasks     atomic.Int64 // of the requests that are not batches; a loop that has not started counts as one
 	startedRequests  atomic.Uint64

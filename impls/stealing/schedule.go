@@ -148,12 +148,12 @@ func (l *jobList) claim() (*job, workItem) {
 			jobs, usedTime = l.batches, time.Duration(l.batches[0].key)
 		}
 		j := jobs[0]
-		item := j.claim(false)
+		item := j.claim()
 		if item == nil {
 			// A producer adds work and then reads isAnnounced, so either the second
 			// claim sees that work, or the producer lists the job again.
 			j.isAnnounced.Store(false)
-			item = j.claim(false)
+			item = j.claim()
 		}
 		if item != nil {
 			l.virtualTime = max(l.virtualTime, usedTime)

@@ -1,20 +1,74 @@
 package stealing
 
-import (
-	"runtime/pprof"
-	"sync/atomic"
-	"time"
-)
+import "sync/atomic"
+
+// An indexLoop is one call of For. Its indexes start as one span, which is halved for each worker that joins.
+type indexLoop struct {
+	body func(int) error
+	loop
+	unowned []*span // each has calls left
+	owned   []*span // those that may have calls to steal
+}
+
+func (l *indexLoop) run(p *Pool, n int) error {
+	l.unfinished = uint64(max(n, 0))
+	l.unowned = append(l.unowned, l.newSpan(0, l.unfinished))
+	if err := l.start(p, l, n > 0); err != nil {
+		return err
+	}
+	if !l.isTask && n > 0 {
+		l.job.announce()
+	}
+	return l.finish()
+}
+
+func (l *indexLoop) claim() workItem {
+	if !l.mayClaim() {
+		return nil
+	}
+	s := l.takeSpan()
+	if s == nil {
+		return nil
+	}
+	l.runningCount++
+	l.stopWaiting()
+	s.from, s.to = s.next.Load(), s.next.Add(1) // so that nobody steals the last call back
+	l.addOwned(s)
+	return s
+}
+
+// takeSpan returns a span with a call left that has no owner, or nil.
+func (l *indexLoop) takeSpan() *span {
+	if last := len(l.unowned) - 1; last >= 0 {
+		s := l.unowned[last]
+		l.unowned = l.unowned[:last]
+		return s
+	}
+	for len(l.owned) > 0 {
+		victim := l.owned[0]
+		l.owned, victim.isListed = l.owned[1:], false
+		if s := victim.split(); s != nil {
+			l.addOwned(victim)
+			return s
+		}
+	}
+	return nil
+}
+
+func (l *indexLoop) addOwned(s *span) {
+	if !s.isListed && s.hasCalls() {
+		l.owned, s.isListed = append(l.owned, s), true
+	}
+}
 
 // A span is a range of a loop's indexes. Its owner claims calls from the front, and a thief
 // takes the back half. The owner raises next and then reads end, and the thief lowers end
 // and then reads next. So one of them sees any overlap, and resolves it under the loop's mutex.
 //
-// The owner reads the clock once a round, and doubles its rounds until one takes roundTime.
-// It claims one call at a time, so that all others can be stolen, until it has made
+// The owner claims one call at a time, so that all others can be stolen, until it has made
 // thousands that are too short for that. It then claims batches of about a microsecond.
 type span struct {
-	loop      *loop
+	loop      *indexLoop
 	next, end atomic.Uint64
 	isListed  bool // in loop.owned
 
@@ -26,16 +80,11 @@ type span struct {
 }
 
 const (
-	roundTime    = 50 * time.Microsecond
-	timeSlice    = 200 * time.Microsecond
-	maxRoundSize = 1 << 16 // for where the clock is coarse or stands still, as is maxRounds
-	maxRounds    = 32      // in a time slice
-
 	minCallsBeforeBatching = 2048
 	batchesPerRound        = 128
 )
 
-func (l *loop) newSpan(next, end uint64) *span {
+func (l *indexLoop) newSpan(next, end uint64) *span {
 	s := &span{loop: l, roundSize: 1}
 	s.next.Store(next)
 	s.end.Store(end)
@@ -62,119 +111,56 @@ func (s *span) split() *span {
 	return s.loop.newSpan(middle, end)
 }
 
-// claimBatch sets from and to, and reports whether there was a call to claim.
-func (s *span) claimBatch() bool {
-	size := uint64(1)
-	if s.callCount >= minCallsBeforeBatching {
-		const minBatchesLeft = 16 // so that the last calls of a span can be stolen singly
-		size = max(min(s.roundSize/batchesPerRound, (s.end.Load()-s.to)/minBatchesLeft), 1)
-	}
-	s.to = s.next.Add(size)
-	s.from = s.to - size
-	if s.to > s.end.Load() {
-		s.loop.job.mu.Lock()
-		s.to = min(s.to, s.end.Load())
-		s.next.Store(s.to)
-		s.loop.job.mu.Unlock()
-	}
-	return s.from < s.to
-}
-
-// run makes calls for one time slice, and then gives up the span.
+// run makes calls for one time slice, and then gives up the span with any calls that it has claimed and not made.
 func (s *span) run() {
-	l, p := s.loop, s.loop.job.pool
-	firstIndex, returned := s.from, false
-	var err error
-	defer func() {
-		var failure *PanicError
-		if !returned {
-			failure = newPanicError(recover())
-		}
-		s.release(s.from-firstIndex, err, failure)
-	}()
+	l, firstIndex := s.loop, s.from
 	if s.hasCalls() {
 		l.job.announce()
 	}
-	sliceStart := p.readClock()
-	for round, start := 1, sliceStart; ; round++ {
-		interrupts := l.interrupts.Load() // before isStopped, which is set first
-		if l.isStopped.Load() || l.isCancelled() {
-			break
+	l.runSlice(&s.roundSize, s.runRound, func() (uint64, bool) {
+		s.next.Store(s.from)
+		hasCalls := s.hasCalls() && !l.isStopped.Load()
+		if hasCalls {
+			l.unowned = append(l.unowned, s)
 		}
-		if s.roundSize > 1 {
-			l.scheduleInterrupt()
-		}
-		var isComplete bool
-		isComplete, err = s.runRound(interrupts)
-		now := p.readClock()
-		if elapsed := now - start; elapsed > 3*roundTime {
-			s.roundSize = 1
-		} else if elapsed < roundTime && isComplete {
-			s.roundSize = min(2*s.roundSize, maxRoundSize)
-		}
-		if start = now; !isComplete || now-sliceStart >= timeSlice || round == maxRounds || p.hasExcessWorkers.Load() {
-			break
-		}
-	}
-	returned = true
+		return s.from - firstIndex, hasCalls
+	})
 }
 
-// runRound reports whether it made roundSize calls, with no error or interrupt.
 func (s *span) runRound(interrupts uint32) (isComplete bool, err error) {
-	l := s.loop
-	for limit := s.callCount + s.roundSize; s.callCount < limit; {
-		if s.from == s.to && !s.claimBatch() {
-			return false, nil
+	const minBatchesLeft = 16 // so that the last calls of a span can be stolen singly
+	l, maxSize := s.loop, uint64(1)
+	if s.callCount >= minCallsBeforeBatching {
+		maxSize = s.roundSize / batchesPerRound
+	}
+	s.callCount += s.roundSize
+	for limit := s.from + s.roundSize; s.from < limit; {
+		if s.from == s.to {
+			s.to = s.next.Add(max(min(maxSize, (s.end.Load()-s.to)/minBatchesLeft), 1))
+			if s.to > s.end.Load() && !s.resolveOverlap() {
+				return false, nil
+			}
 		}
-		pprof.SetGoroutineLabels(l.labels)
-		s.callCount += s.to - s.from
-		s.from, err = l.callRange(int(s.from), int(s.to), interrupts)
-		if err != nil || l.interrupts.Load() != interrupts {
-			return false, err
+		for index, end := s.from, s.to; index < end; index++ {
+			if err := l.body(int(index)); err != nil {
+				s.from = index
+				return false, err
+			}
+			if l.interrupts.Load() != interrupts {
+				s.from = index + 1
+				return false, nil
+			}
 		}
+		s.from = s.to
 	}
 	return true, nil
 }
 
-// callRange returns the index of the next call.
-func (l *loop) callRange(index, end int, interrupts uint32) (uint64, error) {
-	for index < end {
-		if err := l.body(index); err != nil {
-			return uint64(index), err
-		}
-		index++
-		if l.interrupts.Load() != interrupts {
-			break
-		}
-	}
-	return uint64(index), nil
-}
-
-// release ends a time slice, and returns any claimed calls to the span.
-func (s *span) release(callCount uint64, err error, failure *PanicError) {
-	l, p := s.loop, s.loop.job.pool
-	l.job.mu.Lock()
-	if err != nil || failure != nil {
-		l.fail(err, failure)
-		p.completed.Add(1)
-	}
-	if err != nil {
-		p.failed.Add(1)
-	} else if failure != nil && failure != errGoexit {
-		p.panicked.Add(1)
-	}
-	p.completed.Add(callCount)
-	l.runningSpans--
-	l.unfinished -= callCount
-	s.next.Store(s.from)
-	hasCalls := s.hasCalls() && !l.isStopped.Load()
-	if hasCalls {
-		l.unowned = append(l.unowned, s)
-		l.job.wakeTasks()
-	}
-	l.finishIfDone()
-	l.job.mu.Unlock()
-	if hasCalls {
-		l.job.announce()
-	}
+// resolveOverlap gives back the claimed calls that are past the span's end, and reports whether any are left.
+func (s *span) resolveOverlap() bool {
+	s.loop.job.mu.Lock()
+	defer s.loop.job.mu.Unlock()
+	s.to = min(s.to, s.end.Load())
+	s.next.Store(s.to)
+	return s.from < s.to
 }

@@ -124,7 +124,7 @@ func (p *Pool) runInline(task inlineTask) bool {
 	if p.inlineTasks.Add(1) > int64(p.getWorkerCount()+overflowLimit) {
 		return false
 	}
-	p.runOnHelper(task, nil)
+	p.runOnHelper(task)
 	return true
 }
 

@@ -60,9 +60,9 @@ func validateNames(kind string, names []string, reserved string) error {
 	return nil
 }
 
-// PoolsAndBaselines returns the pools, and the loop libraries and baselines that bypass the Pool interface.
+// PoolsAndBaselines returns the pools, and the bulk-only libraries and baselines that bypass the Pool interface.
 func (c Catalog) PoolsAndBaselines() []impls.Impl {
-	return slices.Concat(c.Pools, libs.LoopOnly, []impls.Impl{baseline.RecursionImpl, baseline.LoopImpl, baseline.ChunksImpl})
+	return slices.Concat(c.Pools, libs.BulkOnly, []impls.Impl{baseline.RecursionImpl, baseline.LoopImpl, baseline.ChunksImpl})
 }
 
 // FindPool returns the pool of that name.
@@ -74,7 +74,7 @@ func (c Catalog) FindPool(name string) (impls.Impl, error) {
 func (c Catalog) FindPoolForEntry(entry schema.Entry) (impls.Impl, error) {
 	pool, err := c.FindPool(entry.Pool)
 	if variant, found := libs.Batching[pool.Name]; found && entry.AllowBatching {
-		pool.New = variant.New
+		pool.New, pool.RunStream = variant.New, variant.RunStream
 	}
 	if variant, found := libs.Rejecting[pool.Name]; found && entry.OnFull == schema.Reject && !entry.RejectsRequests() {
 		pool.New = variant.New

@@ -93,7 +93,7 @@ func (a app) runSuite(ctx context.Context, options runOptions) error {
 		return fmt.Errorf("%w\n%s holds %s; the same command with --resume continues the run", err, directory, units.Pluralize(len(recorder.Samples), "sample"))
 	}
 	status.Note("Results are in " + directory)
-	if slices.ContainsFunc(recorder.Samples, schema.Sample.IsPoolFault) {
+	if slices.ContainsFunc(recorder.Samples, schema.Sample.IsFault) {
 		return errFinding
 	}
 	return nil

@@ -76,15 +76,15 @@ var All = []Option{
 		Axis: newCountAxis(MaxProcs, func(s *schema.Scenario) *int64 { return &s.Procs }, describeAsPlural("proc")),
 	},
 	{
-		Name: "feed", Usage: "`modes` of giving tasks to a pool: submit, one at a time, or loop, all at once (default submit)",
-		Choices: []string{"submit", string(schema.LoopFeed)},
+		Name: "feed", Usage: "`modes` of giving tasks to a pool: submit, one closure at a time; loop, all indexes at once; or stream, a sequence of values (default submit)",
+		Choices: []string{"submit", string(schema.LoopFeed), string(schema.StreamFeed)},
 		Axis: &Axis{
 			Parse: func(s *schema.Scenario, text string) error {
 				s.Feed = schema.Feed(strings.TrimPrefix(text, "submit")) // which is stored as ""
 				return nil
 			},
 			Format:   func(s schema.Scenario) string { return string(s.Feed) },
-			Describe: func(schema.Scenario) string { return "as a loop" },
+			Describe: func(s schema.Scenario) string { return "as a " + string(s.Feed) },
 		},
 	},
 	{

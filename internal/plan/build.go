@@ -191,14 +191,14 @@ func allowsBatching(scenario schema.Scenario, work bench.Work) bool {
 
 // listExtraPools returns what joins the selected pools in one kind of scenario, unless
 // except names it. A tree or a loop gets its hand-written baseline wherever another
-// baseline is selected. A loop gets the loop-only libraries if no pools are named.
+// baseline is selected. A loop or a stream gets the libraries that run only those, if no pools are named.
 func (b *builder) listExtraPools(scenario schema.Scenario, work bench.Work, selected []string, settings option.Settings) (names []string) {
 	hasBaseline := slices.ContainsFunc(b.available.Pools, func(p impls.Impl) bool { return p.Baseline && slices.Contains(selected, p.Name) })
 	if hasBaseline && work.Tree != nil && work.Tree.Recurse != nil {
 		names = append(names, baseline.RecursionImpl.Name)
 	}
-	if scenario.Feed == schema.LoopFeed && settings["pools"] == nil {
-		for _, library := range libs.LoopOnly {
+	for _, library := range libs.BulkOnly {
+		if settings["pools"] == nil && (scenario.Feed == schema.LoopFeed && library.RunLoop != nil || scenario.Feed == schema.StreamFeed && library.RunStream != nil) {
 			names = append(names, library.Name)
 		}
 	}

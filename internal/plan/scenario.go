@@ -26,7 +26,7 @@ func applyDefaults(s *schema.Scenario, work bench.Work) error {
 		return err
 	}
 	applySampleSize(s, work)
-	if s.Feed == schema.LoopFeed {
+	if s.Feed != "" {
 		s.Submitters = 1
 	}
 	if s.Pattern == schema.Poisson && s.Tasks > schema.MaxTraceRequests {
@@ -45,8 +45,8 @@ func validateScenario(s schema.Scenario, work bench.Work) error {
 		return errors.New("a trace has its own arrivals, so it takes no rate, burst or arrivals; load scales them")
 	case work.Tree != nil && s.IsPaced():
 		return fmt.Errorf("%s is a tree, whose tasks cannot be paced with a rate or a trace", work.Spec)
-	case s.Feed == schema.LoopFeed && (s.IsPaced() || work.Tree != nil || work.Served > 0):
-		return fmt.Errorf("feed loop needs tasks that are all ready at once, so no rate, trace, tree or http workload, got %s", option.DescribeScenario(s))
+	case s.Feed != "" && (s.IsPaced() || work.Tree != nil || work.Served > 0):
+		return fmt.Errorf("feed %s needs tasks that are all ready at once, so no rate, trace, tree or http workload, got %s", s.Feed, option.DescribeScenario(s))
 	case s.FanOut.Max > 0 && work.Served > 0:
 		return fmt.Errorf("fan-out needs tasks that the harness submits, got %s, which arrives over HTTP", work.Spec)
 	case s.ReplaysTrace() && s.Start == schema.Warm:

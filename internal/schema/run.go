@@ -133,11 +133,17 @@ type PoolInfo struct {
 	Options    string `json:"options,omitempty"`      // that its adapter sets
 	Forks      string `json:"forks,omitempty"`        // what its adapter calls or sets for fork-join
 	Loops      string `json:"loops,omitempty"`        // the same for loops; empty if it submits each index
+	Streams    string `json:"streams,omitempty"`      // the same for streams
 	Rejects    string `json:"rejects,omitempty"`      // the option that its adapter sets to reject tasks
 	Requests   string `json:"requests,omitempty"`     // how it admits whole requests
 	Batches    string `json:"batches,omitempty"`      // what it sets in place of Options where batching is allowed
-	IsLoopOnly bool   `json:"loop_only,omitempty"`    // it has no Submit
+	IsBulkOnly bool   `json:"loop_only,omitempty"`    // it has no Submit
 	HasMaxWait bool   `json:"has_max_wait,omitempty"` // it honours a scenario's MaxWait
+}
+
+// GetBulkCall returns what the pool's adapter calls or sets for feed, or "" if it submits each task.
+func (p PoolInfo) GetBulkCall(feed Feed) string {
+	return map[Feed]string{LoopFeed: p.Loops, StreamFeed: p.Streams}[feed]
 }
 
 // The values of PoolInfo.Caveat for pools that never block a submitter.

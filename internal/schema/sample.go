@@ -32,11 +32,12 @@ const (
 	Crashed     Status = "crashed"
 	Wrong       Status = "wrong"
 	Unsupported Status = "unsupported"
-	OverLimit   Status = "over-limit" // it ran more tasks at once than it has workers
+	OverLimit   Status = "over-limit"  // it ran more tasks at once than it has workers
+	TaskFailed  Status = "task-failed" // the workload's own task returned an error
 )
 
 // Statuses lists every Status.
-var Statuses = []Status{OK, MemoryLimit, Timeout, Deadlock, Crashed, Wrong, Unsupported, OverLimit}
+var Statuses = []Status{OK, MemoryLimit, Timeout, Deadlock, Crashed, Wrong, Unsupported, OverLimit, TaskFailed}
 
 // An Outcome is what a sample's process did.
 type Outcome struct {
@@ -63,8 +64,10 @@ func (o Outcome) Failed() bool { return o.Status != OK }
 // HitLimit reports whether the memory limit or the timeout ended the sample.
 func (o Outcome) HitLimit() bool { return o.Status == MemoryLimit || o.Status == Timeout }
 
-// IsPoolFault reports whether the status makes a run exit with 1.
-func (o Outcome) IsPoolFault() bool { return o.Status == Wrong || o.Status == Crashed }
+// IsFault reports whether the status makes a run exit with 1.
+func (o Outcome) IsFault() bool {
+	return o.Status == Wrong || o.Status == Crashed || o.Status == TaskFailed
+}
 
 // Failure returns the status and its detail, or "" if the status is OK.
 func (o Outcome) Failure() string {

@@ -62,8 +62,11 @@ func (f FanOut) GetMean() float64 { return max(float64(f.Min+f.Max)/2, 1) }
 // A Feed is how tasks are given to a pool.
 type Feed string
 
-// LoopFeed gives the pool the whole range of indexes at once.
-const LoopFeed Feed = "loop"
+// The feeds other than one Submit for each task.
+const (
+	LoopFeed   Feed = "loop"   // the whole range of indexes at once
+	StreamFeed Feed = "stream" // a sequence of values, whose length the pool does not know
+)
 
 // A StartMode is the state of a sample's process when the clock starts.
 type StartMode string

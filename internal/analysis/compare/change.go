@@ -71,7 +71,7 @@ type Availability struct {
 
 // GetAvailability returns the availability of a pool's sample.
 func GetAvailability(sample schema.Sample) Availability {
-	a := Availability{Failure: sample.Failure(), IsFault: sample.IsPoolFault() || sample.Status == schema.Deadlock || sample.Status == schema.OverLimit}
+	a := Availability{Failure: sample.Failure(), IsFault: sample.IsFault() || sample.Status == schema.Deadlock || sample.Status == schema.OverLimit}
 	if sample.Status == schema.Unsupported {
 		a.SkipReason = sample.Detail
 	}

@@ -136,7 +136,7 @@ func (b Board) ScaleByRatio(value, ratio float64) float64 {
 // one. A fault of the pool is preferred to a limit.
 func (r Row) GetTypicalSample() schema.Sample {
 	if !r.IsFinished() {
-		return r.Failed[max(slices.IndexFunc(r.Failed, schema.Sample.IsPoolFault), 0)]
+		return r.Failed[max(slices.IndexFunc(r.Failed, schema.Sample.IsFault), 0)]
 	}
 	byTime := slices.SortedFunc(slices.Values(r.Samples), func(a, b schema.Sample) int { return cmp.Compare(a.Wall, b.Wall) })
 	return byTime[len(byTime)/2]

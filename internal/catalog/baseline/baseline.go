@@ -21,6 +21,12 @@ var (
 		Baseline: true, NoWorkerLimit: true, Queue: impls.NoQueue,
 		New:     func(impls.Config) (impls.Pool, error) { return Loop{}, nil },
 		RunLoop: func(_ impls.Config, loop impls.Loop) error { return runChunks(impls.Config{Workers: 1}, loop) }, Loops: "for",
+		RunStream: func(_ impls.Config, stream impls.Stream) error {
+			for value := range stream.Values {
+				stream.Body(value)
+			}
+			return nil
+		}, Streams: "for",
 	}
 	ChunksImpl = impls.Impl{
 		Name: "chunks", About: "no pool: a loop split into one contiguous range for each worker",

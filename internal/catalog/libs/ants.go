@@ -13,8 +13,8 @@ import (
 
 func init() {
 	All = append(All, Ants, AntsMulti)
-	Rejecting[Ants.Name] = Variant{"WithNonblocking", withValidation(newNonblockingAnts)}
-	Rejecting[AntsMulti.Name] = Variant{"WithNonblocking, tries each pool", withValidation(newNonblockingAntsMulti)}
+	Rejecting[Ants.Name] = Variant{Option: "WithNonblocking", New: withValidation(newNonblockingAnts)}
+	Rejecting[AntsMulti.Name] = Variant{Option: "WithNonblocking, tries each pool", New: withValidation(newNonblockingAntsMulti)}
 }
 
 const antsModule = "github.com/panjf2000/ants/v2"
@@ -33,7 +33,15 @@ var Ants = impls.Impl{
 		if pool.Submit(task) != nil { reject() }
 
 		_ = pool.ReleaseContext(context.Background())`},
-	New: withValidation(func(cfg impls.Config) (impls.Pool, error) { return newAnts(cfg) }),
+	New:     withValidation(func(cfg impls.Config) (impls.Pool, error) { return newAnts(cfg) }),
+	Streams: "NewPoolWithFuncGeneric, Invoke",
+	RunStream: withBulkValidation(func(cfg impls.Config, stream impls.Stream) error {
+		pool, err := ants.NewPoolWithFuncGeneric(cfg.Workers, stream.Body)
+		if err != nil {
+			return err
+		}
+		return invokeEach(stream, pool.Invoke, pool.ReleaseTimeout)
+	}),
 }
 
 func newAnts(cfg impls.Config, options ...ants.Option) (impls.Pool, error) {
@@ -64,6 +72,15 @@ var AntsMulti = impls.Impl{
 		_ = pool.ReleaseContext(context.Background())`},
 	New: withValidation(func(cfg impls.Config) (impls.Pool, error) {
 		return newAntsMulti(cfg.Workers, countAntsPools(cfg.Workers, antsMinPoolSize))
+	}),
+	Streams: "NewMultiPoolWithFuncGeneric, Invoke, RoundRobin, up to 10 pools of 5+ workers",
+	RunStream: withBulkValidation(func(cfg impls.Config, stream impls.Stream) error {
+		poolCount := countAntsPools(cfg.Workers, antsMinPoolSize)
+		pool, err := ants.NewMultiPoolWithFuncGeneric(poolCount, cfg.Workers/poolCount, stream.Body, ants.RoundRobin)
+		if err != nil {
+			return err
+		}
+		return invokeEach(stream, pool.Invoke, pool.ReleaseTimeout)
 	}),
 	// check uses few workers, which New would put in one pool. This shows it several pools.
 	NewDefault: withValidation(func(cfg impls.Config) (impls.Pool, error) {
@@ -136,10 +153,19 @@ func (p antsPool) Submit(task func()) error {
 	return translateClosedError(p.pool.Submit(task), ants.ErrPoolClosed)
 }
 
+const antsNoTimeout = 100 * 365 * 24 * time.Hour
+
 // Close uses a form of Release that waits. Its only error is "already closed".
-func (p antsPool) Close() {
-	const noTimeout = 100 * 365 * 24 * time.Hour
-	_ = p.pool.ReleaseTimeout(noTimeout)
+func (p antsPool) Close() { _ = p.pool.ReleaseTimeout(antsNoTimeout) }
+
+// invokeEach runs stream on either kind of generic pool.
+func invokeEach(stream impls.Stream, invoke func(int) error, release func(time.Duration) error) error {
+	for value := range stream.Values {
+		if err := invoke(value); err != nil {
+			return err
+		}
+	}
+	return release(antsNoTimeout)
 }
 
 // antsForkJoiner is the plain Pool. A MultiPool could reject a fork while it had a free worker.

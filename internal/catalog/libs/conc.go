@@ -24,7 +24,7 @@ var Conc = impls.Impl{
 	New: withValidation(func(cfg impls.Config) (impls.Pool, error) {
 		return concPool{pool.New().WithMaxGoroutines(cfg.Workers)}, nil
 	}),
-	RunLoop: withLoopValidation(func(cfg impls.Config, loop impls.Loop) error {
+	RunLoop: withBulkValidation(func(cfg impls.Config, loop impls.Loop) error {
 		// ForEachIdx takes a slice. One of empty structs uses no memory, whatever its length.
 		body, iterator := loop.Body, iter.Iterator[struct{}]{MaxGoroutines: cfg.Workers}
 		iterator.ForEachIdx(make([]struct{}, loop.Count), func(index int, _ *struct{}) { body(index) })

@@ -33,12 +33,22 @@ var Errgroup = impls.Impl{
 		return errgroupPool{group}, nil
 	}),
 	// RunLoop allocates one closure for each index, where Submit would need two.
-	RunLoop: withLoopValidation(func(cfg impls.Config, loop impls.Loop) error {
+	RunLoop: withBulkValidation(func(cfg impls.Config, loop impls.Loop) error {
 		var group errgroup.Group
 		group.SetLimit(cfg.Workers)
 		body := loop.BodyWithError
 		for index := range loop.Count {
 			group.Go(func() error { return body(index) })
+		}
+		return group.Wait()
+	}),
+	Streams: "Go for each value",
+	RunStream: withBulkValidation(func(cfg impls.Config, stream impls.Stream) error {
+		var group errgroup.Group
+		group.SetLimit(cfg.Workers)
+		body := stream.BodyWithError
+		for value := range stream.Values {
+			group.Go(func() error { return body(value) })
 		}
 		return group.Wait()
 	}),

@@ -14,7 +14,13 @@ import (
 
 func init() {
 	All = append(All, GoPkgz)
-	Batching[GoPkgz.Name] = Variant{"WithBatchSize(up to 100), WithWorkerChanSize", withValidation(newBatchingPkgz)}
+	Batching[GoPkgz.Name] = Variant{
+		Option: "WithBatchSize(up to 100), WithWorkerChanSize",
+		New:    withValidation(func(cfg impls.Config) (impls.Pool, error) { return newPkgzPool(cfg, pkgzMaxBatchSize) }),
+		RunStream: withBulkValidation(func(cfg impls.Config, stream impls.Stream) error {
+			return runPkgzStream(cfg, stream, pkgzMaxLoopBatchSize)
+		}),
+	}
 }
 
 const (
@@ -39,11 +45,13 @@ var GoPkgz = impls.Impl{
 		group.Send(task)
 
 		_ = group.Close(context.Background())`},
-	New: withValidation(newUnbatchedPkgz),
+	New: withValidation(func(cfg impls.Config) (impls.Pool, error) { return newPkgzPool(cfg, 0) }),
 	NewDefault: withValidation(func(cfg impls.Config) (impls.Pool, error) {
 		return startPkgz(newPkgzGroup(cfg))
 	}),
-	RunLoop: withLoopValidation(runPkgzLoop),
+	RunLoop:   withBulkValidation(runPkgzLoop),
+	Streams:   "Submit, WithBatchSize(up to 1000 for short tasks), WithWorkerChanSize",
+	RunStream: withBulkValidation(func(cfg impls.Config, stream impls.Stream) error { return runPkgzStream(cfg, stream, 0) }),
 }
 
 func newPkgzGroup(cfg impls.Config) *pool.WorkerGroup[func()] {
@@ -53,26 +61,30 @@ func newPkgzGroup(cfg impls.Config) *pool.WorkerGroup[func()] {
 	}))
 }
 
-func newUnbatchedPkgz(cfg impls.Config) (impls.Pool, error) {
-	if cfg.QueueSize() == 0 {
-		return nil, fmt.Errorf("%w: its queue holds at least 1 task", errors.ErrUnsupported)
+// setPkgzSizes keeps the waiting tasks within the queue's bound. They are in the
+// channel, or in two batches for each worker: one that is filling and one that is running.
+func setPkgzSizes[T any](group *pool.WorkerGroup[T], cfg impls.Config, maxBatchSize int) error {
+	const minBatchesPerWorker = 3 // those two, and one in the channel
+	queue := cfg.QueueSize()
+	if queue == 0 {
+		return fmt.Errorf("%w: its queue holds at least 1 task", errors.ErrUnsupported)
+	}
+	if batchSize := min(queue/cfg.Workers/minBatchesPerWorker, maxBatchSize); batchSize >= 2 {
+		group.WithBatchSize(batchSize).WithWorkerChanSize(min(queue/batchSize-2*cfg.Workers, pkgzChannelSize))
+		return nil
 	}
 	// go-pkgz allocates two more channels of this size for each worker, so the whole
 	// default queue would cost 256 KiB a worker.
-	channelSize := min(cfg.QueueSize(), max(cfg.QueueSize()/cfg.Workers, pkgzChannelSize))
-	return startPkgz(newPkgzGroup(cfg).WithBatchSize(0).WithWorkerChanSize(channelSize))
+	group.WithBatchSize(0).WithWorkerChanSize(min(queue, max(queue/cfg.Workers, pkgzChannelSize)))
+	return nil
 }
 
-// newBatchingPkgz keeps the waiting tasks within the queue's bound. They are in the
-// channel, or in two batches for each worker: one that is filling and one that is running.
-func newBatchingPkgz(cfg impls.Config) (impls.Pool, error) {
-	const minBatchesPerWorker = 3 // those two, and one in the channel
-	batchSize := min(cfg.QueueSize()/cfg.Workers/minBatchesPerWorker, pkgzMaxBatchSize)
-	if batchSize < 2 {
-		return newUnbatchedPkgz(cfg)
+func newPkgzPool(cfg impls.Config, maxBatchSize int) (impls.Pool, error) {
+	group := newPkgzGroup(cfg)
+	if err := setPkgzSizes(group, cfg, maxBatchSize); err != nil {
+		return nil, err
 	}
-	channelSize := min(cfg.QueueSize()/batchSize-2*cfg.Workers, pkgzChannelSize)
-	return startPkgz(newPkgzGroup(cfg).WithBatchSize(batchSize).WithWorkerChanSize(channelSize))
+	return startPkgz(group)
 }
 
 func startPkgz(group *pool.WorkerGroup[func()]) (impls.Pool, error) {
@@ -111,6 +123,20 @@ func runPkgzLoop(cfg impls.Config, loop impls.Loop) error {
 	}
 	for index := range loop.Count {
 		group.Submit(index)
+	}
+	return group.Close(context.Background())
+}
+
+func runPkgzStream(cfg impls.Config, stream impls.Stream, maxBatchSize int) error {
+	group := pool.New(cfg.Workers, pool.WorkerFunc[int](stream.BodyWithContext))
+	if err := setPkgzSizes(group, cfg, maxBatchSize); err != nil {
+		return err
+	}
+	if err := group.Go(context.Background()); err != nil {
+		return err
+	}
+	for value := range stream.Values {
+		group.Submit(value)
 	}
 	return group.Close(context.Background())
 }

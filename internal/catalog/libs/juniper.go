@@ -12,7 +12,7 @@ import (
 	"github.com/poolbench/poolbench/impls"
 )
 
-func init() { LoopOnly = append(LoopOnly, Juniper) }
+func init() { BulkOnly = append(BulkOnly, Juniper) }
 
 // Juniper is juniper's parallel.Do, whose workers take indexes from one atomic counter.
 var Juniper = impls.Impl{
@@ -21,7 +21,7 @@ var Juniper = impls.Impl{
 	New: withValidation(func(impls.Config) (impls.Pool, error) {
 		return nil, fmt.Errorf("%w: it runs only loops, with --feed loop", errors.ErrUnsupported)
 	}),
-	RunLoop: withLoopValidation(func(cfg impls.Config, loop impls.Loop) error {
+	RunLoop: withBulkValidation(func(cfg impls.Config, loop impls.Loop) error {
 		// The counter is an int32, and each worker increments it once past the end.
 		if maxCount := math.MaxInt32 - cfg.Workers; loop.Count > maxCount {
 			return fmt.Errorf("%w: its 32-bit counter allows at most %d indexes, got %d", errors.ErrUnsupported, maxCount, loop.Count)

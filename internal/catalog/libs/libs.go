@@ -17,13 +17,14 @@ import (
 // All lists the adapters in this build.
 var All []impls.Impl
 
-// LoopOnly lists the libraries that have a RunLoop and take no single tasks.
-var LoopOnly []impls.Impl
+// BulkOnly lists the libraries that have a RunLoop or a RunStream, and take no single tasks.
+var BulkOnly []impls.Impl
 
 // A Variant builds a library's pool with options that suit only some scenarios.
 type Variant struct {
-	Option string
-	New    func(impls.Config) (impls.Pool, error)
+	Option    string
+	New       func(impls.Config) (impls.Pool, error)
+	RunStream func(impls.Config, impls.Stream) error // if the options apply to streams
 }
 
 // Rejecting holds, by name, the variant of each adapter that needs one to reject a task.
@@ -58,13 +59,13 @@ func withValidation(build func(impls.Config) (impls.Pool, error)) func(impls.Con
 	}
 }
 
-// withLoopValidation is withValidation for a RunLoop.
-func withLoopValidation(run func(impls.Config, impls.Loop) error) func(impls.Config, impls.Loop) error {
-	return func(cfg impls.Config, loop impls.Loop) error {
+// withBulkValidation is withValidation for a RunLoop or a RunStream.
+func withBulkValidation[W impls.Loop | impls.Stream](run func(impls.Config, W) error) func(impls.Config, W) error {
+	return func(cfg impls.Config, work W) error {
 		if err := cfg.Validate(); err != nil {
 			return err
 		}
-		return run(cfg, loop)
+		return run(cfg, work)
 	}
 }
 

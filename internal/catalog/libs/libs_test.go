@@ -57,7 +57,7 @@ func (r *callRecorder) assertCalls(t *testing.T) {
 }
 
 func listLoopLibraries() []impls.Impl {
-	return slices.DeleteFunc(slices.Concat(All, LoopOnly), func(library impls.Impl) bool { return library.RunLoop == nil })
+	return slices.DeleteFunc(slices.Concat(All, BulkOnly), func(library impls.Impl) bool { return library.RunLoop == nil })
 }
 
 func newLoop(count int, body func(int)) impls.Loop {

@@ -13,7 +13,7 @@ import (
 func init() {
 	All = append(All, Pond)
 	// pond's own TrySubmit makes a future, so Go with this option is leaner.
-	Rejecting[Pond.Name] = Variant{"WithNonBlocking", withValidation(func(cfg impls.Config) (impls.Pool, error) {
+	Rejecting[Pond.Name] = Variant{Option: "WithNonBlocking", New: withValidation(func(cfg impls.Config) (impls.Pool, error) {
 		pool := pond.NewPool(cfg.Workers, pond.WithQueueSize(cfg.QueueSize()), pond.WithoutPanicRecovery(), pond.WithNonBlocking(true))
 		return nonblockingPool{pondPool{pool}, pond.ErrQueueFull}, nil
 	})}

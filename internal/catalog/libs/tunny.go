@@ -29,7 +29,7 @@ var Tunny = impls.Impl{
 		call := func(task func()) { pool.Process(task) }
 		return tunnyPool{impls.NewCallers(cfg, call, pool.Close), call}, nil
 	}),
-	RunLoop: withLoopValidation(runTunnyLoop),
+	RunLoop: withBulkValidation(runTunnyLoop),
 }
 
 // runTunnyLoop starts a caller for each worker, because Process blocks until its index has run.

@@ -37,8 +37,11 @@ func DescribePool(pool impls.Impl) schema.PoolInfo {
 	if pool.RunLoop != nil {
 		info.Loops = cmp.Or(pool.Loops, "its own RunLoop")
 	}
+	if pool.RunStream != nil {
+		info.Streams = cmp.Or(pool.Streams, "its own RunStream")
+	}
 	info.Requests = cmp.Or(pool.Requests, "a counter admits whole requests")
-	info.IsLoopOnly = slices.ContainsFunc(libs.LoopOnly, func(library impls.Impl) bool { return library.Name == pool.Name })
+	info.IsBulkOnly = slices.ContainsFunc(libs.BulkOnly, func(library impls.Impl) bool { return library.Name == pool.Name })
 	info.Rejects, info.Batches = libs.Rejecting[pool.Name].Option, libs.Batching[pool.Name].Option
 	if build, ok := debug.ReadBuildInfo(); ok {
 		for _, module := range append(build.Deps, &build.Main) {

@@ -18,6 +18,9 @@ import (
 // ErrWrong marks a pool that refused, lost or repeated a task, or got a wrong answer.
 var ErrWrong = errors.New("wrong")
 
+// ErrTaskFailed marks an error that the workload's own task returned.
+var ErrTaskFailed = errors.New("task failed")
+
 // A Benchmark is one pool on one scenario.
 type Benchmark struct {
 	schema.Scenario
@@ -70,7 +73,7 @@ func recordFinished(id uint64) {
 }
 
 // Run warms up if the scenario asks for that, and then runs the measured pass. The benchmarks
-// of one process run one at a time. The error wraps ErrWrong or errors.ErrUnsupported where one applies.
+// of one process run one at a time. The error wraps ErrWrong, ErrTaskFailed or errors.ErrUnsupported where one applies.
 func (r Benchmark) Run() (_ Result, err error) {
 	active.Lock()
 	defer active.Unlock()
@@ -109,9 +112,12 @@ func (r Benchmark) runPass() (result Result, err error) {
 	case r.Work.Tree != nil:
 		err = r.runTree(startClock)
 	case r.usesBulkAPI():
-		err = r.runLoop(startClock)
+		err = r.runBulk(startClock)
 	default:
 		result, err = r.runFlat(startClock)
+	}
+	if r.Work.GetError != nil && r.Work.GetError() != nil {
+		return Result{}, fmt.Errorf("%w: %s", ErrTaskFailed, r.Work.GetError().Error())
 	}
 	if err != nil {
 		return Result{}, err
@@ -131,44 +137,6 @@ func (r Benchmark) buildPool() (impls.Pool, error) {
 		return nil, fmt.Errorf("building the pool: %w", err)
 	}
 	return r.addRequestAdmission(pool), nil
-}
-
-func (r Benchmark) usesBulkAPI() bool { return r.Feed == schema.LoopFeed && r.Pool.RunLoop != nil }
-
-// runLoop gives the pool the whole range of tasks at once.
-func (r Benchmark) runLoop(startClock func()) error {
-	ledger := r.Ledger
-	loop := impls.Loop{
-		Count: int(r.Tasks),
-		// Both are runTask with its calls inlined, since each call would add a tenth to an empty task.
-		Body: func(index int) {
-			if active.work != nil {
-				active.work(uint64(index))
-			}
-			count := ledger.addToShard(procPin(), uint64(index))
-			procUnpin()
-			if ledger.needsReport(count) && ledger.report(count) {
-				active.finish()
-			}
-		},
-		BodyWithError: func(index int) error {
-			if active.work != nil {
-				active.work(uint64(index))
-			}
-			count := ledger.addToShard(procPin(), uint64(index))
-			procUnpin()
-			if ledger.needsReport(count) && ledger.report(count) {
-				active.finish()
-			}
-			return nil
-		},
-	}
-	startClock()
-	if err := r.Pool.RunLoop(r.getConfig(), loop); err != nil {
-		return fmt.Errorf("running the loop: %w", err)
-	}
-	active.finish() // in case the ledger missed the last task
-	return r.Ledger.verify(r.Tasks)
 }
 
 func callIfSet(hook func()) {

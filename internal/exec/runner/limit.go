@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -48,9 +49,10 @@ func (r Benchmark) CheckWorkerLimit() error {
 // Errors are ignored: the measured pass has reported those that matter.
 func (r Benchmark) offerTasks(taskCount int64, submitted *atomic.Int64, task func()) {
 	if r.usesBulkAPI() {
-		_ = r.Pool.RunLoop(r.getConfig(), impls.Loop{
-			Count: int(taskCount), Body: func(int) { task() },
-			BodyWithError: func(int) error { task(); return nil },
+		_ = r.callBulkAPI(int(taskCount), impls.Stream{
+			Body:            func(int) { task() },
+			BodyWithError:   func(int) error { task(); return nil },
+			BodyWithContext: func(context.Context, int) error { task(); return nil },
 		})
 		return
 	}

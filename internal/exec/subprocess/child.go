@@ -102,7 +102,7 @@ func runBenchmark(benchmark runner.Benchmark, shared *sharedMemory, deadlockTime
 		result, err := benchmark.Run()
 		o = schema.Outcome{Status: getStatus(err), Latency: result.Latency, Completion: result.Completion, Usage: schema.Usage{Wall: result.Wall}}
 		if err != nil {
-			o.Detail = strings.TrimPrefix(err.Error(), runner.ErrWrong.Error()+": ")
+			o.Detail = strings.TrimPrefix(strings.TrimPrefix(err.Error(), runner.ErrWrong.Error()+": "), runner.ErrTaskFailed.Error()+": ")
 		}
 	}()
 	o := pollUntilDone(m, ended, deadlockTimeout)
@@ -124,6 +124,8 @@ func getStatus(err error) schema.Status {
 		return schema.OK
 	case errors.Is(err, runner.ErrWrong):
 		return schema.Wrong
+	case errors.Is(err, runner.ErrTaskFailed):
+		return schema.TaskFailed
 	case errors.Is(err, errors.ErrUnsupported):
 		return schema.Unsupported
 	}

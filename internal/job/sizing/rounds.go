@@ -50,7 +50,7 @@ func (s *search) takeRequiredSample(ctx context.Context, e schema.Entry) (schema
 		return schema.Sample{}, err
 	}
 	sample := samples[0][0]
-	if sample.IsPoolFault() {
+	if sample.IsFault() {
 		return sample, fmt.Errorf("workload %s cannot be run: %s", e.Workload, sample.Failure())
 	}
 	return sample, nil

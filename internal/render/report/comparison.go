@@ -108,8 +108,8 @@ func getWorkKind(board ranking.Board) string {
 		return "goodput"
 	case board.IsPaced():
 		return "latency"
-	case board.Feed == schema.LoopFeed:
-		return "loops"
+	case board.Feed != "":
+		return string(board.Feed) + "s"
 	case strings.Contains(board.Workload, "+"):
 		return "mixed tasks"
 	}

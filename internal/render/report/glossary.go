@@ -46,7 +46,7 @@ func defineWorkloads(header schema.Header, boards ...ranking.Board) string {
 
 // couldRun reports whether a reader would expect pool on board.
 func couldRun(pool schema.PoolInfo, board ranking.Board) bool {
-	return !pool.Baseline && (board.Feed == schema.LoopFeed || !pool.IsLoopOnly)
+	return !pool.Baseline && (!pool.IsBulkOnly || pool.GetBulkCall(board.Feed) != "")
 }
 
 // describeOmittedPools names the pools that could have run on boards and did not, after subject.
@@ -88,6 +88,7 @@ var terms = []term{
 	{"+", "joins the parts of one task", func(b ranking.Board) bool { return strings.Contains(b.Workload, "+") }},
 	{"tree", "one task is one node. A pool with a worker limit runs most nodes as plain calls, and forks only a few", func(b ranking.Board) bool { return b.Rows[0].Samples[0].IsTree }},
 	{"as a loop", "the pool gets all tasks in one call", func(b ranking.Board) bool { return b.Feed == schema.LoopFeed }},
+	{"as a stream", "the pool gets a sequence of values, whose length it does not know", func(b ranking.Board) bool { return b.Feed == schema.StreamFeed }},
 	{"queue", "the most tasks that may wait for a worker", func(b ranking.Board) bool { return b.Queue != 0 }},
 	{"poisson", "tasks arrive at random times, as from independent clients, so the actual rate varies", func(b ranking.Board) bool { return b.Pattern == schema.Poisson }},
 	{"load", "multiplies the arrival rate", func(b ranking.Board) bool { return b.Load > 0 }},

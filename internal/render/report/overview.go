@@ -15,7 +15,7 @@ const overviewLegend = "Each cell is a pool's ratio to the leader of its row: 2 
 	"★ is ahead of every other ranked pool, ☆ is ahead of every other library (lib), = is tied for the lead, and ? is undecided. " +
 	"A ratio in brackets is not ranked: it is of code with no pool, a pool with no worker limit or a pool with no rival. " +
 	"✕ did not finish, ↓ could not hold the arrival rate, and 0/s finished no task on time in most samples. " +
-	"– does not support the scenario, and an empty cell was not run. The summary does not count that for code with no pool, or for a library that runs only loops."
+	"– does not support the scenario, and an empty cell was not run. The summary does not count that for code with no pool, or for a library that runs only loops or streams."
 
 // The marks in an overview's cells.
 const markLeader, markLibrary, markFailed, markFellBehind, markNoGoodput = "★", "☆", "✕", "↓", "0/s"

@@ -14,12 +14,12 @@ func formatPoolNote(row ranking.Row) string {
 	switch {
 	case sample.IsTree && row.Forks != "":
 		return row.Forks
-	case sample.Feed == schema.LoopFeed && row.Loops != "":
-		return row.Loops
+	case row.GetBulkCall(sample.Feed) != "":
+		return row.GetBulkCall(sample.Feed)
 	}
 	var notes []string
-	if sample.Feed == schema.LoopFeed {
-		notes = append(notes, "Submit for each index")
+	if sample.Feed != "" {
+		notes = append(notes, map[schema.Feed]string{schema.LoopFeed: "Submit for each index", schema.StreamFeed: "Submit for each value"}[sample.Feed])
 	}
 	if notes = append(notes, row.Caveat); row.Caveat == schema.UnboundedQueue && !sample.IsPaced() {
 		notes = append(notes, "no steady state")

@@ -119,7 +119,7 @@ func TestSingleSampleReportsTotalTimes(t *testing.T) {
 }
 
 func TestOmissionsAreNamedWithTheirReason(t *testing.T) {
-	run := schema.Run{Header: schema.Header{Rounds: 6, Pools: []schema.PoolInfo{{Name: "always"}, {Name: "once"}, {Name: "never"}, {Name: "loops", IsLoopOnly: true}, {Name: "inline", Baseline: true}}}}
+	run := schema.Run{Header: schema.Header{Rounds: 6, Pools: []schema.PoolInfo{{Name: "always"}, {Name: "once"}, {Name: "never"}, {Name: "loops", IsBulkOnly: true}, {Name: "inline", Baseline: true}}}}
 	addSamples(&run, schema.Scenario{Workload: "first", Tasks: 1000}, "always", 100, schema.OK)
 	addSamples(&run, schema.Scenario{Workload: "first", Tasks: 1000}, "once", 100, schema.OK)
 	run.Title, run.Question, run.Omissions = "A title", "A question?", []schema.Omission{{Reason: "They are slow.", FirstOrder: 12, LastOrder: 12}}
