@@ -3,6 +3,8 @@ package stealing
 import (
 	"cmp"
 	"time"
+
+	"github.com/poolbench/poolbench/impls"
 )
 
 // Stats is a snapshot of a pool. The fields are read one after the other, so on a
@@ -43,9 +45,21 @@ func (p *Pool) Stats() Stats {
 	return stats
 }
 
+// A stripedCounter spreads the additions of different goroutines over several cache lines.
+type stripedCounter [8]paddedCounter
+
+func (c *stripedCounter) add(count uint64) { c[impls.GoroutineHash()%uint32(len(c))].Add(count) }
+
+func (c *stripedCounter) sum() (sum uint64) {
+	for i := range c {
+		sum += c[i].Load()
+	}
+	return sum
+}
+
 func (p *Pool) countCompleted() uint64 {
 	// Tasks that Shutdown hands back are released too. It holds p.mu meanwhile.
-	return p.queue.sumReleased() - p.unstartedCount + p.completed.Load()
+	return p.queue.sumReleased() - p.unstartedCount + p.completed.sum()
 }
 
 func (p *Pool) reject() error {

@@ -41,11 +41,11 @@ func (c *chunk[T, R]) hasValue() bool { return c.taken.Load() < c.filled.Load() 
 func (c *chunk[T, R]) run() {
 	s := c.stream
 	var callCount uint64
-	roundSize := s.lastRoundSize.Load()
-	s.runSlice(&roundSize, func(interrupts uint32) (bool, error) {
-		return c.runRound(&callCount, callCount+roundSize, interrupts)
+	pace := pace{roundSize: s.lastRoundSize.Load()}
+	s.runSlice(&pace, func(interrupts uint32) (bool, error) {
+		return c.runRound(&callCount, callCount+pace.roundSize, interrupts)
 	}, func() (uint64, bool) {
-		s.lastRoundSize.Store(roundSize)
+		s.lastRoundSize.Store(pace.roundSize)
 		c.workerCount--
 		s.removeIfTaken(c)
 		return callCount, false

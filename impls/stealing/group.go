@@ -16,21 +16,22 @@ import (
 // Every task that it accepts runs, even if its context has ended, so that the task can
 // clean up. The tasks of such a group go before all other work.
 type Group struct {
-	parent, labels context.Context
-	cancel         context.CancelCauseFunc
-	isWaited       atomic.Bool // it is no longer counted in Pool.openGroups
-
-	job           job            // its mutex guards the rest
+	// job.mu guards the fields up to err. Each task writes the first three, which share a cache line with that mutex.
 	tasks         []func() error // that have not started, oldest first
 	addedCount    uint64
 	finishedCount uint64
+	job           job
 	limit         int    // of the running tasks; negative for none
 	overflow      int    // how far past the pool's capacity Go adds tasks before it waits
 	wakeCount     uint64 // the number of started tasks for which a caller of Go waits
-	isAdmitted    bool
-	meter         meter // for TryGo
-	refusal       error // if not nil, new tasks fail with it
+	isAdmitted    bool   // by TryGroup
+	meter         meter  // for TryGo
+	refusal       error  // if not nil, new tasks fail with it
 	err           error
+
+	parent, labels context.Context
+	cancel         context.CancelCauseFunc
+	isWaited       atomic.Bool // it is no longer counted in Pool.openGroups
 }
 
 // Group returns a new group, and a context derived from ctx. That is cancelled when a task
@@ -125,7 +126,7 @@ func (g *Group) Go(task func() error) {
 		}
 		g.job.mu.Lock()
 	}
-	if !g.isAdmitted && g.refusal == nil && !p.admitsRequest() && !p.isCalledFromTask() {
+	if g.addedCount == 0 && !g.isAdmitted && g.refusal == nil && !p.admitsRequest() && !p.isCalledFromTask() {
 		g.refusal = p.reject()
 	}
 	err := g.addTask(task)

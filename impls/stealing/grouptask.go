@@ -32,7 +32,7 @@ func (g *Group) countReady() int {
 
 // updateQueuedCount stops counting a group that has started and fills the queue alone.
 func (g *Group) updateQueuedCount() {
-	if j := &g.job; j.blockedCount > 0 && !j.isWaiting && len(g.tasks) > max(j.pool.queue.size/2, 1) {
+	if j := &g.job; j.isCounted && j.blockedCount > 0 && !j.isWaiting && len(g.tasks) > max(j.pool.queue.size/2, 1) {
 		j.isCounted = false
 	}
 	g.job.setQueuedCount(len(g.tasks), min(len(g.tasks), g.countReady()))
@@ -53,7 +53,7 @@ func (g *Group) addTask(task func() error) error {
 		return g.refusal
 	}
 	g.tasks = append(g.tasks, task)
-	g.addedCount, g.isAdmitted = g.addedCount+1, true
+	g.addedCount++
 	g.updateQueuedCount()
 	if maxWait := g.job.pool.maxWait; maxWait > 0 {
 		g.meter.record(g.readBacklog(), maxWait)
@@ -84,7 +84,7 @@ func (g *Group) takeTask(isNewest bool) (task func() error) {
 func (g *Group) finishTask() {
 	g.finishedCount++
 	g.updateQueuedCount()
-	g.job.pool.completed.Add(1)
+	g.job.pool.completed.add(1)
 	if g.countPending() == 0 {
 		g.job.unregister()
 	}
@@ -94,7 +94,9 @@ func (g *Group) finishTask() {
 }
 
 func (g *Group) announce() {
-	g.job.announce()
+	if !g.job.isAnnounced.Load() {
+		g.job.pool.jobs.add(&g.job)
+	}
 	g.job.pool.signalWork()
 }
 

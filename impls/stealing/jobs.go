@@ -11,15 +11,17 @@ import (
 // A job is work outside the queue that idle workers can steal from: a request, which is a
 // group, a loop or a stream, or a deque of forks.
 type job struct {
+	// mu guards source and the fields up to isAnnounced. It comes first, beside the fields of a Group that each task writes.
+	mu          spinMutex
+	queuedCount int // a group's unstarted tasks, or 1 for a loop that isWaiting
+
 	pool    *Pool
 	source  workSource
-	mu      spinMutex // guards source and the fields up to isAnnounced
 	changed sync.Cond
 	// blockedTasks is how many of the goroutines that wait on changed are tasks.
 	blockedTasks int64
 	workerCount  int  // that run its items, apart from helpers
-	queuedCount  int  // a group's unstarted tasks, or 1 for a loop that isWaiting
-	blockedCount int  // the callers that wait for one of those to start
+	blockedCount int  // the callers that wait for a queued task to start
 	isWaiting    bool // it is a request that no worker has started
 	isCounted    bool // it is not a batch, which must not fill the queue for others
 	countedTasks int  // its part of Pool.waitingTasks
@@ -93,10 +95,10 @@ func (j *job) setQueuedCount(count, readyCount int) {
 	if !j.isCounted {
 		readyCount = 0
 	}
-	if readyCount != j.countedTasks {
+	if j.queuedCount = count; readyCount != j.countedTasks {
 		j.pool.waitingTasks.Add(int64(readyCount - j.countedTasks))
+		j.countedTasks = readyCount
 	}
-	j.queuedCount, j.countedTasks = count, readyCount
 }
 
 func (j *job) stopCounting() {

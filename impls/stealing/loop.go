@@ -37,10 +37,12 @@ type loop struct {
 
 const (
 	interruptInterval = time.Millisecond
+	batchTime         = time.Microsecond
 	roundTime         = 50 * time.Microsecond
 	timeSlice         = 200 * time.Microsecond
-	maxRoundSize      = 1 << 16 // for where the clock is coarse or stands still, as is maxRounds
-	maxRounds         = 32      // in a time slice
+	maxRoundSize      = 1 << 16 // for where the clock is coarse or stands still, as are the next two
+	maxBatchSize      = 512
+	maxRounds         = 32 // in a time slice
 )
 
 // start admits the loop, whose items come from source. Unless it fails, finish must be called.
@@ -168,10 +170,24 @@ func (l *loop) fail(err error, failure *PanicError) {
 	}
 }
 
-// runSlice makes calls for one time slice. It reads the clock once a round, and doubles roundSize until a round
-// takes roundTime. runRound reports whether it made roundSize calls, with no error or interrupt.
+// A pace is how many calls a worker makes between two readings of the clock, and how many take about batchTime.
+type pace struct{ roundSize, batchSize uint64 }
+
+// adjust doubles the rounds until one takes roundTime.
+func (p *pace) adjust(elapsed time.Duration, isComplete bool) {
+	if elapsed > 3*roundTime {
+		*p = pace{roundSize: 1}
+	} else if isComplete {
+		p.batchSize = min(p.roundSize*uint64(batchTime)/uint64(max(elapsed, batchTime)), maxBatchSize)
+		if elapsed < roundTime {
+			p.roundSize = min(2*p.roundSize, maxRoundSize)
+		}
+	}
+}
+
+// runSlice makes calls for one time slice. runRound reports whether it made pace.roundSize calls, with no error or interrupt.
 // release is called under l.job.mu, even after a panic, and returns the calls that succeeded and whether it leaves any for another slice.
-func (l *loop) runSlice(roundSize *uint64, runRound func(interrupts uint32) (bool, error), release func() (uint64, bool)) {
+func (l *loop) runSlice(pace *pace, runRound func(interrupts uint32) (bool, error), release func() (uint64, bool)) {
 	p, returned := l.job.pool, false
 	var err error
 	defer func() {
@@ -187,18 +203,14 @@ func (l *loop) runSlice(roundSize *uint64, runRound func(interrupts uint32) (boo
 		if l.isStopped.Load() || l.isCancelled() {
 			break
 		}
-		if *roundSize > 1 && !l.isInterruptDue.Load() {
+		if pace.roundSize > 1 && !l.isInterruptDue.Load() {
 			l.scheduleInterrupt()
 		}
 		pprof.SetGoroutineLabels(l.labels)
 		var isComplete bool
 		isComplete, err = runRound(interrupts)
 		now := p.readClock()
-		if elapsed := now - start; elapsed > 3*roundTime {
-			*roundSize = 1
-		} else if elapsed < roundTime && isComplete {
-			*roundSize = min(2**roundSize, maxRoundSize)
-		}
+		pace.adjust(now-start, isComplete)
 		if start = now; !isComplete || now-sliceStart >= timeSlice || round == maxRounds || p.hasExcessWorkers.Load() {
 			break
 		}
@@ -211,7 +223,7 @@ func (l *loop) endSlice(err error, failure *PanicError, release func() (uint64, 
 	l.job.mu.Lock()
 	if err != nil || failure != nil {
 		l.fail(err, failure)
-		p.completed.Add(1)
+		p.completed.add(1)
 	}
 	if err != nil {
 		p.failed.Add(1)
@@ -219,7 +231,7 @@ func (l *loop) endSlice(err error, failure *PanicError, release func() (uint64, 
 		p.panicked.Add(1)
 	}
 	callCount, hasCalls := release()
-	p.completed.Add(callCount)
+	p.completed.add(callCount)
 	l.runningCount--
 	l.unfinished -= callCount
 	if hasCalls {

@@ -71,15 +71,15 @@ type Pool struct {
 	submitters submitterQueue
 	jobs       jobList
 	marker     stackMarker
+	completed  stripedCounter // tasks and calls that did not go through the queue
 
 	spareHelpRequests sync.Pool
 
 	waitingTasks     atomic.Int64 // of the requests that are not batches; a loop that has not started counts as one
 	startedRequests  atomic.Uint64
-	openGroups       atomic.Int64  // created, and Wait has not returned
-	blockedTasks     atomic.Int64  // tasks that hold a permit and are blocked in the pool
-	inlineTasks      atomic.Int64  // see runInline
-	completed        atomic.Uint64 // tasks and calls that did not go through the queue
+	openGroups       atomic.Int64 // created, and Wait has not returned
+	blockedTasks     atomic.Int64 // tasks that hold a permit and are blocked in the pool
+	inlineTasks      atomic.Int64 // see runInline
 	failed, panicked atomic.Uint64
 	rejected         atomic.Uint64
 	_                cacheLinePad

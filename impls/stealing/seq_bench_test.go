@@ -86,7 +86,7 @@ func BenchmarkMapSeq(b *testing.B) {
 	}
 }
 
-// BenchmarkShortFor is the cost of a For whose calls are too few to be claimed in batches.
+// BenchmarkShortFor is mostly the fixed cost of a For.
 func BenchmarkShortFor(b *testing.B) {
 	pool := newPool(b, runtime.GOMAXPROCS(0), 0)
 	for b.Loop() {

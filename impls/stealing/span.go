@@ -65,8 +65,8 @@ func (l *indexLoop) addOwned(s *span) {
 // takes the back half. The owner raises next and then reads end, and the thief lowers end
 // and then reads next. So one of them sees any overlap, and resolves it under the loop's mutex.
 //
-// The owner claims one call at a time, so that all others can be stolen, until it has made
-// thousands that are too short for that. It then claims batches of about a microsecond.
+// The owner claims about a microsecond of calls at a time, which cannot be stolen if one of them blocks. A pool with more
+// workers than processors is there for calls that block, so each owner first makes thousands of calls singly.
 type span struct {
 	loop      *indexLoop
 	next, end atomic.Uint64
@@ -74,18 +74,13 @@ type span struct {
 
 	// The owner's alone.
 	from, to  uint64 // the calls that it has claimed and not made
-	roundSize uint64
+	pace      pace
 	callCount uint64
 	_         cacheLinePad
 }
 
-const (
-	minCallsBeforeBatching = 2048
-	batchesPerRound        = 128
-)
-
 func (l *indexLoop) newSpan(next, end uint64) *span {
-	s := &span{loop: l, roundSize: 1}
+	s := &span{loop: l, pace: pace{roundSize: 1}}
 	s.next.Store(next)
 	s.end.Store(end)
 	return s
@@ -117,7 +112,7 @@ func (s *span) run() {
 	if s.hasCalls() {
 		l.job.announce()
 	}
-	l.runSlice(&s.roundSize, s.runRound, func() (uint64, bool) {
+	l.runSlice(&s.pace, s.runRound, func() (uint64, bool) {
 		s.next.Store(s.from)
 		hasCalls := s.hasCalls() && !l.isStopped.Load()
 		if hasCalls {
@@ -129,12 +124,13 @@ func (s *span) run() {
 
 func (s *span) runRound(interrupts uint32) (isComplete bool, err error) {
 	const minBatchesLeft = 16 // so that the last calls of a span can be stolen singly
-	l, maxSize := s.loop, uint64(1)
-	if s.callCount >= minCallsBeforeBatching {
-		maxSize = s.roundSize / batchesPerRound
+	const minCallsBeforeBatching = 2048
+	l, p, maxSize := s.loop, s.loop.job.pool, uint64(1)
+	if s.callCount >= minCallsBeforeBatching || p.getWorkerCount() <= p.procs {
+		maxSize = s.pace.batchSize
 	}
-	s.callCount += s.roundSize
-	for limit := s.from + s.roundSize; s.from < limit; {
+	s.callCount += s.pace.roundSize
+	for limit := s.from + s.pace.roundSize; s.from < limit; {
 		if s.from == s.to {
 			s.to = s.next.Add(max(min(maxSize, (s.end.Load()-s.to)/minBatchesLeft), 1))
 			if s.to > s.end.Load() && !s.resolveOverlap() {

@@ -112,7 +112,7 @@ func (p *Pool) submitFromTask(task func()) error {
 	if !p.runInline(task) {
 		return p.push(task, pushUnbounded).toError()
 	}
-	p.completed.Add(1)
+	p.completed.add(1)
 	return nil
 }
 

@@ -14,9 +14,7 @@ func BurnCPU(x uint64, steps int64) uint64 {
 	return x
 }
 
-// HashID hashes x. The hash is bijective, so a sum of hashed task IDs changes
-// if one ID replaces another. It is also non-linear, so replacing several IDs
-// preserves the sum only with a probability of about 2^-64.
+// HashID is a bijective hash of x.
 func HashID(x uint64) uint64 {
 	const oddMultiplier = 0x9e3779b97f4a7c15
 	x = (x + 1) * oddMultiplier

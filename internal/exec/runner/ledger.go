@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	_ "unsafe" // for linkname
 
-	"github.com/poolbench/poolbench/internal/exec/arith"
 	"github.com/poolbench/poolbench/internal/units"
 )
 
@@ -78,7 +77,7 @@ func (l *Ledger) recordTask(id uint64) (last bool) {
 //go:norace
 func (l *Ledger) addToShard(processor int, id uint64) (count uint64) {
 	shard := &l.shards[uint(processor)%maxShards]
-	shard.sum += arith.HashID(id)
+	shard.sum += hashID(id)
 	shard.count++
 	return shard.count
 }
@@ -155,6 +154,14 @@ func procPin() int
 //go:linkname procUnpin runtime.procUnpin
 func procUnpin()
 
+// hashID is bijective, so a sum of hashes changes if one ID replaces another. It is not linear, so
+// replacing several preserves the sum with a probability of about 2^-32. A second multiplication would slow every empty task.
+func hashID(id uint64) uint64 {
+	const oddMultiplier = 0x9e3779b97f4a7c15
+	id *= oddMultiplier
+	return id ^ id>>32
+}
+
 // sumHashes returns the sum of the hashes of IDs 0 to count-1, computed on every processor.
 func sumHashes(count uint64) uint64 {
 	var total atomic.Uint64
@@ -164,7 +171,7 @@ func sumHashes(count uint64) uint64 {
 		workers.Go(func() {
 			var sum uint64
 			for id := first; id < count; id += stride {
-				sum += arith.HashID(id)
+				sum += hashID(id)
 			}
 			total.Add(sum)
 		})
