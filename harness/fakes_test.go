@@ -62,6 +62,11 @@ func newFakeOptions() []harness.Option {
 				loop.Body(index)
 			}
 			return nil
+		}, RunStream: func(_ impls.Config, stream impls.Stream) error {
+			for value := range stream.Values {
+				stream.Body(max(value, 1))
+			}
+			return nil
 		}}),
 		harness.WithPool(impls.Impl{Name: "read-queue", New: func(cfg impls.Config) (impls.Pool, error) {
 			if cfg.Queue != cfg.QueueSize() {
@@ -84,6 +89,15 @@ func newFakeOptions() []harness.Option {
 		harness.WithWorkload(bench.Task("setup-spin", func() (func(), error) {
 			spinCPU()
 			return func() {}, nil
+		})),
+		harness.WithWorkload(bench.TaskWithError("query", func() (func() error, error) {
+			var callCount atomic.Int64
+			return func() error {
+				if callCount.Add(1) > 50 {
+					return errors.New("no such table")
+				}
+				return nil
+			}, nil
 		})),
 		harness.WithWorkload(bench.Task("setup-error", func() (func(), error) {
 			return nil, errors.New("no database")

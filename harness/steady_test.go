@@ -71,6 +71,28 @@ func TestALoopAccountsForEveryIndexAndNamesItsCall(t *testing.T) {
 	}
 }
 
+func TestStreamFeedAccountsForEachValue(t *testing.T) {
+	t.Parallel()
+	directory := t.TempDir()
+	output := runPoolbench(t, directory, 1, "run --workload noop --feed stream --tasks 1001 --workers 2 --pools pond,channel,stealing,rill,skip-index --count 1 --out o"+sampleTimeoutFlag)
+	assertContains(t, output, "as a stream", "ForSeq", "Submit for each value", "a channel of values", "skip-index: wrong")
+	for _, s := range readSamples(t, 5, directory, "o") {
+		assertEqual(t, "whether "+s.Pool+" failed", s.Status != "ok", s.Pool == "skip-index")
+	}
+}
+
+func TestTaskThatReturnsAnErrorFailsItsSample(t *testing.T) {
+	t.Parallel()
+	directory := t.TempDir()
+	const flags = " --pools channel --count 1" + sampleTimeoutFlag
+	runPoolbench(t, directory, 0, "run --workload query --tasks 50 --out passes"+flags)
+	output := runPoolbench(t, directory, 1, "run --workload query,cpu:1us+query --feed submit,stream --tasks 51 --out fails"+flags)
+	assertContains(t, output, "channel: task-failed in 1 of 1 sample; no such table.")
+	for _, s := range readSamples(t, 4, directory, "fails") {
+		assertEqual(t, "the failure", s.Status+": "+s.Detail, "task-failed: no such table")
+	}
+}
+
 func TestIncompatibleSamplingOptionsAreRejected(t *testing.T) {
 	t.Parallel()
 	for arguments, expected := range map[string]string{

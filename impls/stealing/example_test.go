@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -124,6 +125,32 @@ func ExampleWorker_Reduce() {
 	count := func(w *worker, words []string) int { return w.Reduce(letters, words, len(words)) }
 	fmt.Println(stealing.Run(pool, count, []string{"fork", "and", "join"}))
 	// Output: 11 <nil>
+}
+
+func ExampleMapSeq() {
+	pool, _ := stealing.New(impls.Config{Workers: 4})
+	defer pool.Close()
+	ctx := context.Background()
+
+	// A stage's errors must go somewhere before its results can be the next stage's input.
+	var parseErr error
+	numbers := func(yield func(int) bool) {
+		parse := func(_ context.Context, word string) (int, error) { return strconv.Atoi(word) }
+		for number, err := range stealing.MapSeq(ctx, pool, strings.FieldsSeq("1 2 3"), parse) {
+			if parseErr = err; err != nil || !yield(number) {
+				return
+			}
+		}
+	}
+	for square, err := range stealing.MapSeq(ctx, pool, numbers, func(_ context.Context, n int) (int, error) { return n * n, nil }) {
+		fmt.Println(square, err)
+	}
+	fmt.Println(parseErr)
+	// Output:
+	// 1 <nil>
+	// 4 <nil>
+	// 9 <nil>
+	// <nil>
 }
 
 func ExamplePool_OnPanic() {

@@ -160,21 +160,6 @@ func TestNestingFromUnusualCallSites(t *testing.T) {
 	}
 }
 
-// Outside submitters start a period of contention, so that the task blocks unchecked.
-func TestATaskSubmitsDuringContention(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		pool := newPool(t, 1, impls.Unbuffered)
-		for range 100 {
-			requireNoError(t, pool.Submit(sleep(time.Microsecond)))
-		}
-		waited := make(chan time.Duration)
-		requireNoError(t, pool.Submit(func() { waited <- measureTime(func() { _ = pool.Submit(func() {}) }) }))
-		if d := <-waited; d == 0 || d > time.Millisecond {
-			t.Errorf("Submit took %v, expected from 1ns to 1ms", d)
-		}
-	})
-}
-
 func TestTasksCanCloseTheirOwnPool(t *testing.T) {
 	for name, api := range apis {
 		for _, workers := range []int{1, 3} {

@@ -1,5 +1,5 @@
 // Package stealing is a bounded work-stealing pool for the requests of a service,
-// with groups, parallel loops and fork-join.
+// with groups, parallel loops, streams and fork-join.
 //
 // At most Config.Workers tasks are in progress. Every call may be made from a task. A
 // task that waits in [Group.Wait], [For] or [Run] keeps its worker, and uses it only for
@@ -27,7 +27,7 @@ package stealing
 //     is listed (schedule.go) or about to be.
 //   - Published work is never left beside a free permit: see permits.go.
 //   - A worker claims one task at a time, so none waits behind a task that blocks. Only a
-//     long loop of very short calls claims them in batches (span.go).
+//     loop of very short calls claims them in batches (span.go).
 //   - The lock order is jobList.mu, job.mu, Pool.mu; and submitterQueue.mu, Pool.mu.
 //     No lock is held while a task runs.
 

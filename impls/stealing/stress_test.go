@@ -133,7 +133,7 @@ func runStress(t *testing.T, seed uint64, seen *pathCounts, pauseTask func()) {
 			}
 		})
 		busy.Go(func() {
-			for i := range 3 {
+			for i := range 4 {
 				r.runRequest(c+2*i, 5+c, nests)
 			}
 		})
@@ -284,8 +284,24 @@ func (r *stressRun) runRequest(api, depth int, nests bool) {
 		}
 		return ctx.Err()
 	}
+	indexes := func(yield func(int) bool) {
+		for i := 0; i < len(calls) && yield(i); i++ {
+		}
+	}
 	var err error
-	switch api % 7 {
+	switch api % 9 {
+	case 7:
+		err = ForSeq(ctx, r.pool, indexes, func(_ context.Context, i int) error { return body(i) })
+		r.checkError(err)
+	case 8:
+		expected := 0
+		for actual, resultErr := range MapSeq(ctx, r.pool, indexes, func(_ context.Context, i int) (int, error) { return i, body(i) }) {
+			if err = resultErr; err == nil && actual != expected {
+				r.Errorf("%s: MapSeq yielded %d, expected %d", r.name, actual, expected)
+			}
+			expected++
+		}
+		r.checkError(err)
 	case 5:
 		ctx, cancel := context.WithTimeout(ctx, time.Duration(depth)*20*time.Microsecond)
 		defer cancel()
@@ -293,7 +309,7 @@ func (r *stressRun) runRequest(api, depth int, nests bool) {
 		r.checkError(err, ErrFull, context.DeadlineExceeded)
 	case 0, 6:
 		group, _ := r.pool.Group(ctx)
-		if api%7 == 6 {
+		if api%9 == 6 {
 			group.SetLimit(1 + depth%2)
 		}
 		for i := range calls {

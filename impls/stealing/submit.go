@@ -70,13 +70,13 @@ func (p *Pool) submit(ctx context.Context, task func()) error {
 		return p.reject()
 	}
 	result := p.enqueue(task)
+	if result != accepted && p.isCalledFromTask() {
+		return p.submitFromTask(task)
+	}
 	if result == full {
 		result = p.waitForCapacity(ctx.Done(), task)
 	}
-	switch {
-	case result == calledFromTask, result == closed && p.isCalledFromTask():
-		return p.submitFromTask(task)
-	case result == cancelled:
+	if result == cancelled {
 		return ctx.Err()
 	}
 	return result.toError()
@@ -143,8 +143,6 @@ const (
 	full
 	closed
 	cancelled
-	calledFromTask
-	mustCheckCaller // not the end: see contention.go
 )
 
 func (o outcome) toError() error {

@@ -1,7 +1,6 @@
 package stealing
 
 import (
-	"runtime"
 	"sync"
 	"sync/atomic"
 )
@@ -11,89 +10,57 @@ import (
 // A submitter joins it and then tries to push. A worker releases capacity and then reads
 // length. So at least one of the two sees the other.
 type submitterQueue struct {
-	length     atomic.Int64 // read for every task
-	_          cacheLinePad
-	contention contention
+	length atomic.Int64 // read for every task
+	_      cacheLinePad
 
-	mu             spinMutex
-	waiting        list[submitter]
-	uncheckedCount int
-	spare          sync.Pool // of submitters; not global, as a channel must stay in its synctest bubble
-	_              cacheLinePad
+	mu      spinMutex
+	waiting list[submitter]
+	spare   sync.Pool // of submitters; not global, as a channel must stay in its synctest bubble
+	_       cacheLinePad
 }
 
 // A submitter is a blocked call. Its fields are guarded by submitterQueue.mu.
 type submitter struct {
-	element     element[submitter]
-	task        func()
-	isUnchecked bool         // it has not found out whether it is a task
-	result      chan outcome // has room for mustCheckCaller and the final outcome
+	element element[submitter]
+	task    func()
+	result  chan outcome
 }
 
 func (q *submitterQueue) hasAny() bool { return q.length.Load() > 0 }
 
-// waitForCapacity returns when task is queued, the pool has closed or cancel has fired, or
-// when the caller turns out to be a task.
+// waitForCapacity returns when task is queued, the pool has closed or cancel has fired.
 func (p *Pool) waitForCapacity(cancel <-chan struct{}, task func()) outcome {
 	q := &p.submitters
-	isUnchecked := q.contention.isActive.Load()
-	if !isUnchecked && p.checkCaller() {
-		return calledFromTask
-	}
-	if isUnchecked && p.queue.getCapacity() >= minCapacityToYield {
-		runtime.Gosched()
-		if result := p.enqueue(task); result != full {
-			return result
-		}
-	}
-
 	s, ok := q.spare.Get().(*submitter)
 	if !ok {
-		s = &submitter{result: make(chan outcome, 2)}
+		s = &submitter{result: make(chan outcome, 1)}
 		s.element.value = s
 	}
 	defer q.spare.Put(s)
 	defer p.notifyShutdown() // drain waits for this queue to be empty
 	q.mu.Lock()
-	s.task, s.isUnchecked = task, isUnchecked
-	if isUnchecked {
-		q.uncheckedCount++
-	}
+	s.task = task
 	q.waiting.pushBack(&s.element)
 	q.length.Add(1)
 	p.admitSubmittersAndUnlock()
 
-	for {
-		var result outcome
-		if cancel == nil {
-			result = <-s.result
-		} else {
-			select {
-			case result = <-s.result:
-			case <-cancel:
-				return q.withdraw(s, cancelled)
-			}
-		}
-		if result != mustCheckCaller {
+	if cancel != nil {
+		select {
+		case result := <-s.result:
 			return result
-		}
-		if p.checkCaller() {
-			return p.submitters.withdraw(s, calledFromTask)
+		case <-cancel:
+			q.withdraw(s)
 		}
 	}
+	return <-s.result
 }
 
-// withdraw returns reason, or the outcome that s has been given already.
-func (q *submitterQueue) withdraw(s *submitter, reason outcome) outcome {
+// withdraw gives s the outcome cancelled, unless it has one already.
+func (q *submitterQueue) withdraw(s *submitter) {
 	q.mu.Lock()
+	defer q.mu.Unlock()
 	if s.element.isLinked {
-		q.finishWait(s, reason)
-	}
-	q.mu.Unlock()
-	for {
-		if result := <-s.result; result != mustCheckCaller {
-			return result
-		}
+		q.finishWait(s, cancelled)
 	}
 }
 
@@ -114,22 +81,9 @@ func (p *Pool) admitSubmittersAndUnlock() {
 		}
 		q.finishWait(s, result)
 	}
-	if q.uncheckedCount == 0 || q.contention.isActive.Load() {
-		return
-	}
-	for e := q.waiting.back; q.uncheckedCount > 0; e = e.prev {
-		if s := e.value; s.isUnchecked {
-			s.isUnchecked = false
-			q.uncheckedCount--
-			s.result <- mustCheckCaller
-		}
-	}
 }
 
 func (q *submitterQueue) finishWait(s *submitter, result outcome) {
-	if s.isUnchecked {
-		q.uncheckedCount--
-	}
 	q.waiting.remove(&s.element)
 	s.task = nil
 	q.length.Add(-1)

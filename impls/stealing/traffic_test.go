@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -179,7 +180,7 @@ func TestAcceptedTasksStartInTimeAmongLongOnes(t *testing.T) {
 
 func TestSmallRequestsAreServedBesideABatch(t *testing.T) {
 	const workers, total = 8, 3 * time.Second
-	for index, batchName := range []string{"Group", "For", "Submit", "nested Group", "nested For"} {
+	for index, batchName := range []string{"Group", "For", "Submit", "nested Group", "nested For", "ForSeq", "MapSeq", "nested ForSeq"} {
 		for _, name := range []string{"Submit", "Group", "Map"} {
 			if name == "Submit" && batchName == "Submit" { // they are in one queue, in order
 				continue
@@ -200,10 +201,10 @@ func TestSmallRequestsAreServedBesideABatch(t *testing.T) {
 						}
 					})
 				}
-				if index < 3 {
-					go runBatch(batchName)
+				if name, isNested := strings.CutPrefix(batchName, "nested "); isNested {
+					requireNoError(t, pool.Submit(func() { runBatch(name) }))
 				} else {
-					requireNoError(t, pool.Submit(func() { runBatch(batchName[len("nested "):]) }))
+					go runBatch(name)
 				}
 				sendRequests(pool, apis[name], requests)
 				pool.Close()

@@ -78,7 +78,7 @@ func (w *worker) runUntilIdle() {
 			continue
 		}
 		if p.submitters.hasAny() {
-			p.admitUnlessContended()
+			p.admitSubmitters()
 		}
 		if task, sequence := w.takeTask(); task != nil {
 			if sequence != w.cursor.nextSequence || sequence%blockSize == 0 {
@@ -92,7 +92,7 @@ func (w *worker) runUntilIdle() {
 			pprof.SetGoroutineLabels(context.Background())
 			task()
 			p.queue.release(sequence / blockSize)
-		} else if !w.runJob() && !p.spinForTasks() {
+		} else if !w.runJob() {
 			return
 		}
 	}

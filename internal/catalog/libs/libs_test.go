@@ -1,6 +1,7 @@
 package libs
 
 import (
+	"context"
 	"fmt"
 	"runtime"
 	"slices"
@@ -56,8 +57,29 @@ func (r *callRecorder) assertCalls(t *testing.T) {
 	}
 }
 
-func listLoopLibraries() []impls.Impl {
-	return slices.DeleteFunc(slices.Concat(All, BulkOnly), func(library impls.Impl) bool { return library.RunLoop == nil })
+// listLoopLibraries returns each bulk call of each library, a RunStream in the form of a RunLoop.
+func listLoopLibraries() (libraries []impls.Impl) {
+	for _, library := range slices.Concat(All, BulkOnly) {
+		if library.RunLoop != nil {
+			libraries = append(libraries, library)
+		}
+		if library.RunStream != nil {
+			libraries = append(libraries, impls.Impl{Name: library.Name + "/stream", Loops: library.Streams, RunLoop: func(cfg impls.Config, loop impls.Loop) error {
+				return library.RunStream(cfg, newStream(loop))
+			}})
+		}
+	}
+	return libraries
+}
+
+func newStream(loop impls.Loop) impls.Stream {
+	return impls.Stream{
+		Values: func(yield func(int) bool) {
+			for index := 0; index < loop.Count && yield(index); index++ {
+			}
+		},
+		Body: loop.Body, BodyWithError: loop.BodyWithError, BodyWithContext: func(_ context.Context, value int) error { return loop.BodyWithError(value) },
+	}
 }
 
 func newLoop(count int, body func(int)) impls.Loop {

@@ -205,10 +205,13 @@ func describeOtherState(board ranking.Board) []string {
 func DescribeFailures(board ranking.Board) (lines []string) {
 	for _, row := range board.Rows {
 		if sample := row.GetTypicalSample(); hasFailed(row) {
-			lines = append(lines, fmt.Sprintf("%s: %s in %d of %s; %s. It had done %s in %s, with %s of CPU, %s and %s.",
-				row.Name, sample.Status, len(row.Failed), units.Pluralize(len(row.Samples), "sample"), sample.Detail,
-				units.Pluralize(sample.Done, "task"), units.FormatDuration(sample.Wall), units.FormatDuration(sample.CPU()),
-				units.FormatBytes(float64(sample.Memory())), units.Pluralize(sample.PeakGoroutines, "goroutine")))
+			line := fmt.Sprintf("%s: %s in %d of %s; %s.", row.Name, sample.Status, len(row.Failed), units.Pluralize(len(row.Samples), "sample"), sample.Detail)
+			if sample.Status != schema.TaskFailed { // after which the ledger counts tasks that did nothing
+				line += fmt.Sprintf(" It had done %s in %s, with %s of CPU, %s and %s.",
+					units.Pluralize(sample.Done, "task"), units.FormatDuration(sample.Wall), units.FormatDuration(sample.CPU()),
+					units.FormatBytes(float64(sample.Memory())), units.Pluralize(sample.PeakGoroutines, "goroutine"))
+			}
+			lines = append(lines, line)
 		}
 	}
 	return append(lines, describeExclusions(board)...)
