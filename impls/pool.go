@@ -127,6 +127,10 @@ type Usage struct {
 	// Rejecting is Code that calls reject rather than block. It is empty if the pool cannot.
 	Rejecting string
 	NoQueue   string // the value of queue that means none, if that is not 0
+	// BuildWithMaxWait is the first part of Code for a pool that HasMaxWait, with the constant maxWait too.
+	BuildWithMaxWait string
+	// SubmitRequest, if set, is statements that either have run(index) called for each index below count, or execute "return 0".
+	SubmitRequest string
 }
 
 // StrategyUsage is the Usage of the strategy in package name, with that constructor.

@@ -40,15 +40,6 @@ import (
 	"github.com/poolbench/poolbench/impls"
 )
 
-// Impl describes this strategy to the harness.
-var Impl = impls.Impl{
-	Name: "stealing", New: impls.Constructor(New), About: "our own entry: workers share a lock-free queue, and steal forked tasks from each other",
-	Design: "Tasks wait in one lock-free queue. " +
-		"Workers start when they are needed, take one task at a time, and park when there is none. Forks wait in each worker's own deque, where idle workers steal them: explain with no pool shows that.",
-	RunLoop: runLoop, Loops: "For", RunStream: runStream, Streams: "ForSeq", Requests: "TryGroup", HasMaxWait: true,
-	Usage: impls.StrategyUsage("stealing", "New"),
-}
-
 // cacheLinePad keeps its neighbours on different cache lines, also where lines are 128
 // bytes or are fetched in pairs.
 type cacheLinePad [128]byte

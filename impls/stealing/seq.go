@@ -39,7 +39,7 @@ func MapSeq[T, R any](ctx context.Context, p *Pool, values iter.Seq[T], f func(c
 			return
 		}
 		s := &stream[T, R]{f: f}
-		c := &consumer[T, R]{stream: s, ctx: ctx, yield: yield}
+		c := &consumer[T, R]{stream: s, yield: yield}
 		err := s.run(ctx, p, func() { c.consume(values) })
 		if err == nil && c.isCancelled {
 			err = ctx.Err()
@@ -53,7 +53,6 @@ func MapSeq[T, R any](ctx context.Context, p *Pool, values iter.Seq[T], f func(c
 // A consumer yields the results of a stream in order. It belongs to the goroutine that iterates.
 type consumer[T, R any] struct {
 	stream *stream[T, R]
-	ctx    context.Context // the caller's, which a failed call does not cancel
 	yield  func(R, error) bool
 
 	chunk       *chunk[T, R] // of the next result, or nil if that is not known
@@ -89,7 +88,7 @@ func (c *consumer[T, R]) yieldNext(shouldWait bool) bool {
 		c.stream.releaseResults(c.chunk)
 		c.chunk, c.index = nil, 0
 	}
-	c.isCancelled = c.ctx.Err() != nil
+	c.isCancelled = c.stream.parent.Err() != nil
 	c.hasBroken = !c.isCancelled && !c.yield(value, nil)
 	if c.hasBroken || c.isCancelled {
 		c.stream.cancelCalls()

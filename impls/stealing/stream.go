@@ -17,6 +17,7 @@ type stream[T, R any] struct {
 	f         func(context.Context, T) (R, error) // of MapSeq
 	chunkSize int                                 // of a chunk that is reused; the first few are smaller
 	reader    sync.WaitGroup
+	parent    context.Context // of ctx
 	loop
 
 	lastRoundSize atomic.Uint64
@@ -35,6 +36,7 @@ const (
 
 // run calls drive, which reads the values, and returns the stream's result when all that it started has ended.
 func (s *stream[T, R]) run(ctx context.Context, p *Pool, drive func()) (err error) {
+	s.parent = ctx
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	defer s.cancel(nil)
 	s.unfinished, s.chunkSize = 1, min(max(p.queue.size/chunksPerQueue, 1), maxChunkSize)
@@ -102,9 +104,12 @@ func (s *stream[T, R]) readValues(values iter.Seq[T], out *consumer[T, R]) {
 			return
 		}
 	}
+	if s.parent.Err() != nil { // the sequence may have ended early for that reason
+		<-s.ctx.Done() // which follows a moment later
+	}
 	s.job.mu.Lock()
 	defer s.job.mu.Unlock()
-	if s.mayClaim() { // otherwise the sequence may have ended early, with the context
+	if s.mayClaim() {
 		s.unfinished -= uint64(len(c.values)-count) + 1
 		s.finishIfDone()
 	}

@@ -15,12 +15,14 @@ import (
 
 	"github.com/poolbench/poolbench/bench"
 	"github.com/poolbench/poolbench/impls"
+	"github.com/poolbench/poolbench/internal/analysis/advice"
 	"github.com/poolbench/poolbench/internal/exec/provenance"
 	"github.com/poolbench/poolbench/internal/exec/subprocess"
 	"github.com/poolbench/poolbench/internal/job/check"
 	"github.com/poolbench/poolbench/internal/job/sizing"
 	"github.com/poolbench/poolbench/internal/option"
 	"github.com/poolbench/poolbench/internal/plan"
+	"github.com/poolbench/poolbench/internal/render/advicetext"
 	"github.com/poolbench/poolbench/internal/render/report"
 	"github.com/poolbench/poolbench/internal/sampling/progress"
 	"github.com/poolbench/poolbench/internal/schema"
@@ -70,7 +72,7 @@ func (a app) newAdviseCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&options.maxP99, "max-p99", "", "the `duration` that 99% of tasks may wait before they start")
 	cmd.Flags().StringVar(&options.headroom, "headroom", "10%", "the `percentage` of extra load at which the goal must still be met")
-	cmd.Flags().StringVar(&options.out, "out", "", "`directory` for the samples and the chart (default a new one in results/local)")
+	cmd.Flags().StringVar(&options.out, "out", "", "`directory` for the code, the samples and the chart (default a new one in results/local)")
 	cmd.Flags().BoolVar(&options.asJSON, "json", false, "print the advice as JSON")
 	cmd.MarkFlagsOneRequired("workload", "trace")
 	return cmd
@@ -95,83 +97,81 @@ func (a app) runAdvise(ctx context.Context, options adviseOptions) error {
 	}
 	goal.Machine = recorder.Machine
 	status := progress.New(a.stderr)
-	advice, searchErr := sizing.FindAdvice(ctx, goal, a.newSizingEnvironment(goal, options, recorder, status))
+	result, searchErr := sizing.FindAdvice(ctx, goal, a.newSizingEnvironment(options, recorder, status))
 	status.Clear()
-	if searchErr != nil && (ctx.Err() == nil || advice.Recommended == nil) {
+	if searchErr != nil && (ctx.Err() == nil || result.Recommended == nil) {
 		return errors.Join(searchErr, recorder.Close())
 	}
-	advice.Notes = append(advice.Notes, runPlan.Notes...)
-	advice.RunnersUp = append([]sizing.Choice{}, advice.RunnersUp...) // [] in JSON, not null
-	output := adviseOutput{Advice: advice, Hazards: []schema.Finding{}, Results: recorder.Directory, goal: goal}
-	if advice.Recommended != nil {
-		output.Choice = *advice.Recommended
+	output := advicetext.NewAnswer(result, runPlan.Notes, runPlan.Warnings)
+	output.Results = recorder.Directory
+	if result.Recommended != nil {
 		pool, _ := a.catalog.FindPool(output.Pool) // the search chose it from the catalog
-		if output.Code, err = sizing.GenerateCode(pool, output.Setup, goal.Scenario); err == nil && searchErr == nil {
+		if output.Code, err = sizing.GenerateCode(pool, output.Setup, result.Evidence.Goal); err == nil && searchErr == nil {
 			output.Hazards, searchErr = a.findHazards(ctx, pool)
-			output.isProbed = searchErr == nil
 		}
 	}
 	err = errors.Join(err, saveAdvice(recorder, output, searchErr == nil))
 	if options.asJSON {
 		err = errors.Join(err, store.EncodeJSON(a.stdout, output))
 	} else {
-		err = errors.Join(err, report.WriteStrings(a.stdout, output.formatText()))
+		err = errors.Join(err, report.WriteStrings(a.stdout, output.FormatText()))
 	}
-	if err = errors.Join(searchErr, err); err == nil && (advice.Recommended == nil || advice.Status == sizing.Missed) {
+	if err = errors.Join(searchErr, err); err == nil && (result.Recommended == nil || result.Status == advice.Missed) {
 		return errFinding
 	}
 	return err
 }
 
-func (a app) buildGoal(runPlan plan.Plan, options adviseOptions) (buildGoal sizing.Goal, err error) {
-	buildGoal.Entry = slices.MaxFunc(runPlan.Entries, func(a, b schema.Entry) int { return cmp.Compare(a.LoadFactor(), b.LoadFactor()) })
-	buildGoal.AllowBatching = false // the recommended code does not batch
+func (a app) buildGoal(runPlan plan.Plan, options adviseOptions) (goal sizing.Goal, err error) {
+	goal.Entry = slices.MaxFunc(runPlan.Entries, func(a, b schema.Entry) int { return cmp.Compare(a.LoadFactor(), b.LoadFactor()) })
+	goal.Classes = runPlan.Classes
+	goal.AllowBatching = false // the recommended code does not batch
 	for _, entry := range runPlan.Entries {
 		if entry.Load != 0 {
-			buildGoal.Loads = append(buildGoal.Loads, entry.Load)
+			goal.Loads = append(goal.Loads, entry.Load)
 		}
 		scenario := entry.Scenario
-		scenario.Load, scenario.Tasks = buildGoal.Load, buildGoal.Tasks
-		if scenario != buildGoal.Scenario {
-			return buildGoal, fmt.Errorf("advise takes one workload and one value for each option except --load, got %s", strings.Join(options.settings.FormatFlags(), " "))
+		scenario.Load, scenario.Tasks = goal.Load, goal.Tasks
+		if scenario != goal.Scenario {
+			return goal, fmt.Errorf("advise takes one workload and one value for each option except --load, got %s", strings.Join(options.settings.FormatFlags(), " "))
 		}
-		if pool, _ := a.catalog.FindPool(entry.Pool); !pool.Baseline && entry.Load == buildGoal.Load { // the plan has checked the name
-			buildGoal.Pools = append(buildGoal.Pools, pool)
+		if pool, _ := a.catalog.FindPool(entry.Pool); !pool.Baseline && entry.Load == goal.Load { // the plan has checked the name
+			goal.Pools = append(goal.Pools, pool)
 		}
 	}
-	if buildGoal.Pools == nil {
-		return buildGoal, fmt.Errorf("--pools must include a pool that is not a baseline, got %s", strings.Join(options.settings["pools"], ","))
+	if goal.Pools == nil {
+		return goal, fmt.Errorf("--pools must include a pool that is not a baseline, got %s", strings.Join(options.settings["pools"], ","))
 	}
 	if options.settings["on-full"] == nil {
-		buildGoal.OnFull = "" // the plan set run's default for a trace; advise chooses the policy itself
+		goal.OnFull = "" // the plan set run's default for a trace; advise chooses the policy itself
 	}
 	if options.settings["budget"] != nil {
-		buildGoal.Budget = runPlan.Budget
+		goal.Budget = runPlan.Budget
 	}
 	if options.maxP99 != "" {
-		if buildGoal.MaxP99, err = units.ParseDuration(options.maxP99); err != nil {
-			return buildGoal, fmt.Errorf("max-p99: %w", err)
+		if goal.MaxP99, err = units.ParseDuration(options.maxP99); err != nil {
+			return goal, fmt.Errorf("max-p99: %w", err)
 		}
-		if !buildGoal.IsPaced() {
-			return buildGoal, fmt.Errorf("--max-p99 %s needs a --rate or a --trace: if all tasks arrive at once, the queue length determines the wait", options.maxP99)
+		if !goal.IsPaced() {
+			return goal, fmt.Errorf("--max-p99 %s needs a --rate or a --trace: if all tasks arrive at once, the queue length determines the wait", options.maxP99)
 		}
 	}
-	if buildGoal.FixedWorkers = options.settings["workers"] != nil; buildGoal.FixedWorkers && !buildGoal.IsPaced() {
-		return buildGoal, fmt.Errorf("--workers %d needs a --rate or a --trace to be evaluated against; poolbench run measures its throughput", buildGoal.Workers)
+	if goal.FixedWorkers = options.settings["workers"] != nil; goal.FixedWorkers && !goal.IsPaced() {
+		return goal, fmt.Errorf("--workers %d needs a --rate or a --trace to be evaluated against; poolbench run measures its throughput", goal.Workers)
 	}
-	if buildGoal.MaxWait > 0 && buildGoal.OnFull == schema.Block {
-		return buildGoal, fmt.Errorf("--max-wait %v rejects tasks, so it cannot be combined with --on-full block", buildGoal.MaxWait)
+	if goal.MaxWait > 0 && goal.OnFull == schema.Block {
+		return goal, fmt.Errorf("--max-wait %v rejects tasks, so it cannot be combined with --on-full block", goal.MaxWait)
 	}
 	if text := options.settings.GetText("slowdown"); text != "" {
-		if buildGoal.BadDaySlowdown, err = units.ParseFactor(text); err != nil || !buildGoal.IsPaced() || buildGoal.BadDaySlowdown < 1 {
-			return buildGoal, fmt.Errorf("--slowdown must be one factor of at least 1, and needs a --rate or a --trace, got %q", text)
+		if goal.BadDaySlowdown, err = units.ParseFactor(text); err != nil || !goal.IsPaced() || goal.BadDaySlowdown < 1 {
+			return goal, fmt.Errorf("--slowdown must be one factor of at least 1, and needs a --rate or a --trace, got %q", text)
 		}
 	}
-	if buildGoal.Headroom, err = units.ParsePercent(options.headroom, 1000); err != nil {
-		return buildGoal, fmt.Errorf("headroom: %w", err)
+	if goal.Headroom, err = units.ParsePercent(options.headroom, 1000); err != nil {
+		return goal, fmt.Errorf("headroom: %w", err)
 	}
-	buildGoal.Work, err = bench.Parse(buildGoal.Workload, a.catalog.Workloads)
-	return buildGoal, err
+	goal.Work, err = bench.Parse(goal.Workload, a.catalog.Workloads)
+	return goal, err
 }
 
 // openAdviceRecorder creates the run directory that stores the samples.
@@ -188,7 +188,7 @@ func (a app) openAdviceRecorder(runPlan plan.Plan, options adviseOptions) (*stor
 	if options.out == "" {
 		options.out, err = createTimestampedDirectory(localResultsDirectory, "-advice")
 	} else {
-		err = cmp.Or(checkNoResults(options.out, store.HeaderFile), store.CheckReplaceable(options.out, store.AdviceJSON, store.LoadChart))
+		err = cmp.Or(checkNoResults(options.out, store.HeaderFile), store.CheckReplaceable(options.out, store.AdviceJSON, store.LoadChart, store.PoolCode))
 	}
 	if err != nil {
 		return nil, err
@@ -202,29 +202,33 @@ func (a app) findHazards(ctx context.Context, pool impls.Impl) ([]schema.Finding
 	return slices.DeleteFunc(append([]schema.Finding{}, findings...), func(f schema.Finding) bool { return !f.Hazard }), err
 }
 
-// saveAdvice closes the run, and writes advice.json and the load chart in its directory.
-func saveAdvice(recorder *store.Recorder, output adviseOutput, finished bool) (err error) {
+// saveAdvice closes the run, and writes advice.json, the code and the load chart in its directory.
+func saveAdvice(recorder *store.Recorder, output advicetext.Answer, finished bool) (err error) {
 	if finished {
 		err = recorder.SetStopReason(schema.Decided)
 	}
 	err = errors.Join(err, recorder.Close(), store.AdviceJSON.Write(recorder.Directory, func(w io.Writer) error { return store.EncodeJSON(w, output) }))
+	if output.Code != "" && output.Evaluation == nil {
+		const header = "//go:build ignore\n\n// Delete the line above when you copy this file into your program.\n\n" // the directory may be in a module
+		err = errors.Join(err, store.PoolCode.Write(recorder.Directory, func(w io.Writer) error { return report.WriteStrings(w, header, output.Code) }))
+	}
 	if output.Loads == nil {
 		return err
 	}
 	return errors.Join(err, store.LoadChart.Write(recorder.Directory, func(w io.Writer) error {
-		svg, err := report.RenderLoadSVG(output.formatSetup(), output.Loads)
+		svg, err := report.RenderLoadSVG(output.FormatSetup(), output.Loads)
 		return errors.Join(err, report.WriteStrings(w, svg))
 	}))
 }
 
-func (a app) newSizingEnvironment(goal sizing.Goal, options adviseOptions, recorder *store.Recorder, status *progress.Status) sizing.Environment {
-	preview := func(preliminary sizing.Advice, remaining time.Duration) {
-		output := adviseOutput{Advice: preliminary, Choice: *preliminary.Recommended, goal: goal}
+func (a app) newSizingEnvironment(options adviseOptions, recorder *store.Recorder, status *progress.Status) sizing.Environment {
+	preview := func(preliminary advice.Advice, remaining time.Duration) {
+		output := advicetext.NewAnswer(preliminary, nil, nil)
 		if remaining > plan.DefaultBudget && !options.asJSON { // confirmation is slow, so print the simulated result first
 			status.Clear()
-			_ = report.WriteStrings(a.stdout, output.formatSummary()) // printing the final result reports a write error
+			_ = report.WriteStrings(a.stdout, output.FormatSummary()) // printing the final result reports a write error
 		} else {
-			status.Note(output.formatHeadline())
+			status.Note("So far: " + output.FormatSetup() + ".")
 		}
 		status.Note(fmt.Sprintf("Confirming will take about %s. Ctrl-C prints the best result so far.", units.FormatDuration(remaining.Round(time.Second))))
 	}

@@ -31,7 +31,7 @@ func (a app) addFlagsFor(settings option.Settings, cmd *cobra.Command, optionNam
 			continue
 		}
 		cmd.Flags().Func(definition.Name, definition.Usage, func(list string) error {
-			if definition.Kind != option.List {
+			if definition.Kind >= option.Single {
 				delete(settings, definition.Name) // the last one wins
 			}
 			settings.Add(definition.Name, list)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,9 +19,9 @@ func (a app) newTraceCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "trace FILE", Short: "Show what is read from a log of requests", Args: cobra.ExactArgs(1),
 		Long: "Show what is read from a log of requests, and what is skipped and why.\n" +
-			"Logs from hey, oha, vegeta, JMeter, k6, ghz, Caddy, nginx, Envoy, Traefik, HAProxy, AWS ALB,\n" +
-			"gin, zap and log/slog's text handler need no flags. For any other CSV, JSON-lines or logfmt\n" +
-			"log, name its two columns. --pattern reads any other line. The file may be gzipped.",
+			"The logs of common load testers, proxies and Go loggers need no flags; docs/traces.md lists them.\n" +
+			"For any other CSV, JSON-lines or logfmt log, name its two columns. --pattern reads any other line.\n" +
+			"The file may be gzipped, or inside the JSON of Docker or journald.",
 		Example: "  poolbench trace hey.csv\n  poolbench trace app.log.gz --time-column time:end --duration-column latency:ms",
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the summary as JSON")
@@ -35,7 +36,7 @@ func (a app) newTraceCommand() *cobra.Command {
 			return err
 		}
 		if *asJSON {
-			return store.EncodeJSON(a.stdout, traceJSON{t.Summary, append([]trace.SkippedLines{}, t.Skipped...), t.Notes})
+			return store.EncodeJSON(a.stdout, traceJSON{t.Summary, append([]trace.SkippedLines{}, t.Skipped...), append([]schema.Class{}, t.Classes...), slices.Concat(t.Warnings, t.Notes)})
 		}
 		return report.WriteStrings(a.stdout, formatTrace(t))
 	}
@@ -46,6 +47,7 @@ func (a app) newTraceCommand() *cobra.Command {
 type traceJSON struct {
 	schema.TraceSummary
 	Skipped []trace.SkippedLines `json:"skipped"`
+	Classes []schema.Class       `json:"classes"`
 	Notes   []string             `json:"notes"`
 }
 
@@ -68,5 +70,12 @@ func formatTrace(t *trace.Trace) string {
 	for _, skip := range t.Skipped {
 		row("skipped", fmt.Sprintf("%s, from line %d: %s", units.Pluralize(skip.Lines, "line"), skip.FirstLine, skip.Reason))
 	}
-	return text.String() + "\n" + strings.Join(t.Notes, "\n") + "\n"
+	if t.Classes != nil {
+		text.WriteString("\n" + report.NewClassTable(t.Classes).FormatText())
+	}
+	text.WriteString("\n")
+	for _, note := range slices.Concat(t.Warnings, t.Notes) {
+		text.WriteString(units.ReplaceControls(note) + "\n")
+	}
+	return text.String()
 }

@@ -69,6 +69,11 @@ func DescribeScenario(scenario schema.Scenario) string {
 // DescribeCase describes c for a reader.
 func DescribeCase(c schema.Case) string { return c.Pool + " on " + DescribeScenario(c.Scenario) }
 
+// DescribeCaseBriefly gives only c's pool, its workers and the factors of its load.
+func DescribeCaseBriefly(c schema.Case) string {
+	return c.Pool + " on " + strings.TrimSuffix(DescribeScenario(schema.Scenario{Workers: c.Workers, Load: c.Load, Slowdown: c.Slowdown}), ", cold start")
+}
+
 // FormatBenchmarkName returns the name of c in the Go benchmark format, without "Benchmark".
 func FormatBenchmarkName(c schema.Case) string {
 	c.Scenario = c.AsPlanned()

@@ -23,11 +23,14 @@ func GetKind(name string) Kind {
 
 // Add splits text as the named option's kind requires, and appends the values.
 func (s Settings) Add(name, text string) {
-	if GetKind(name) >= Verbatim {
+	switch kind := GetKind(name); {
+	case kind >= Verbatim:
 		s[name] = []string{text}
-		return
+	case kind == Repeated:
+		s[name] = append(s[name], text)
+	default:
+		s[name] = append(s[name], strings.Split(text, ",")...)
 	}
-	s[name] = append(s[name], strings.Split(text, ",")...)
 }
 
 // GetText returns the value of an option that takes one value.
@@ -72,8 +75,12 @@ func (s Settings) ResolvePaths(directory string) {
 // FormatFlags returns the settings as command-line arguments.
 func (s Settings) FormatFlags() (args []string) {
 	for _, option := range All {
-		if s[option.Name] != nil {
-			args = append(args, "--"+option.Name, s.GetText(option.Name))
+		values := s[option.Name]
+		if values != nil && option.Kind != Repeated {
+			values = []string{s.GetText(option.Name)}
+		}
+		for _, value := range values {
+			args = append(args, "--"+option.Name, value)
 		}
 	}
 	return args

@@ -4,7 +4,6 @@
 package option
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -30,6 +29,7 @@ type Kind int
 // The kinds of option.
 const (
 	List     Kind = iota // comma-separated values
+	Repeated             // a value, which may contain commas, each time that it is given
 	Single               // one value
 	Verbatim             // one value, which may contain commas
 	Path                 // like Verbatim, and names a file
@@ -113,8 +113,10 @@ var All = []Option{
 	{Name: "end-column", Kind: Verbatim, Usage: "`name` of the trace's end times, in place of durations"},
 	{Name: "pattern", Kind: Verbatim, Usage: "`regexp` for a line of the trace, with the named groups time, and duration or end"},
 	{Name: "where", Usage: "`conditions` that select the trace's requests: KEY=VALUE or KEY!=VALUE; a final * matches any ending"},
+	{Name: "class", Kind: Repeated, Usage: "`conditions` for one class of the trace's requests, and optionally its fan-out, as in path=/report*,fan-out=8; may be repeated"},
+	{Name: "fan-out-column", Kind: Verbatim, Usage: "`name` of the trace's column with the number of tasks in each request"},
 	{
-		Name: "backend-capacity", Usage: "`counts` of the trace's requests that can make progress at once (default no limit)",
+		Name: "backend-capacity", Usage: "`counts` of the trace's tasks that can make progress at once (default no limit)",
 		Axis: newCountAxis(1e6, func(s *schema.Scenario) *int64 { return &s.BackendCapacity }, describeAs("backend capacity %s")),
 	},
 	{
@@ -207,7 +209,6 @@ func newFactorAxis(field func(*schema.Scenario) *float64, noun string) *Axis {
 }
 
 func newFanOutAxis() *Axis {
-	const maxFanOut = 1024
 	format := func(s schema.Scenario) string {
 		if s.FanOut.Min == s.FanOut.Max {
 			return omitZero(strconv.FormatInt(s.FanOut.Max, 10))
@@ -215,18 +216,9 @@ func newFanOutAxis() *Axis {
 		return fmt.Sprintf("%d-%d", s.FanOut.Min, s.FanOut.Max)
 	}
 	return &Axis{
-		Parse: func(s *schema.Scenario, text string) error {
-			low, high, isRange := strings.Cut(text, "-")
-			if !isRange {
-				high = low
-			}
-			var lowErr, highErr error
-			s.FanOut.Min, lowErr = units.ParseCount(low, maxFanOut)
-			s.FanOut.Max, highErr = units.ParseCount(high, maxFanOut)
-			if err := cmp.Or(lowErr, highErr); err != nil || s.FanOut.Min <= s.FanOut.Max {
-				return err
-			}
-			return fmt.Errorf("a range must have its lower count first, as 5-20 does, got %q", text)
+		Parse: func(s *schema.Scenario, text string) (err error) {
+			s.FanOut, err = units.ParseFanOut(text)
+			return err
 		},
 		Format:   format,
 		Describe: func(s schema.Scenario) string { return "fan-out " + format(s) },

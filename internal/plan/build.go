@@ -110,6 +110,9 @@ func (b *builder) addGroup(ctx context.Context, settings option.Settings) error 
 	if base.Trace, err = b.readTrace(ctx, settings); err != nil {
 		return err
 	}
+	if base.FanOut = base.Trace.FanOut; base.FanOut.Max > 0 {
+		delete(settings, "fan-out") // the trace has applied it
+	}
 	scenarios, err := option.ExpandAxes(base, settings)
 	if err != nil {
 		return err

@@ -18,6 +18,8 @@ type Plan struct {
 	Precision float64        `json:"precision,omitempty"` // if set, sampling continues until every ratio is known to it
 	Entries   []schema.Entry `json:"entries"`
 	Notes     []string       `json:"notes,omitempty"` // describe the traces; they are printed but not stored
+	Warnings  []string       `json:"-"`               // those of Notes that say that a trace may be misread
+	Classes   []schema.Class `json:"-"`               // of the last trace
 	schema.Description
 }
 

@@ -78,7 +78,7 @@ func GetDefaultTimeout(s schema.Scenario, work bench.Work) time.Duration {
 			secondsPerTask = max(secondsPerTask, (work.CPU+work.Wait).Seconds()/float64(step.Slots))
 		}
 	}
-	idealSeconds := max(float64(s.Tasks)*s.FanOut.GetMean()*secondsPerTask, s.ArrivalSeconds()) + longestTask.Seconds()
+	idealSeconds := max(float64(s.Tasks)*s.GetMeanFanOut()*secondsPerTask, s.ArrivalSeconds()) + longestTask.Seconds()
 	if s.Start == schema.Warm && !s.IsPaced() {
 		idealSeconds += 4 * (s.Duration + 2*longestTask).Seconds() // the warm-up, and a sample that is sized by time
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/poolbench/poolbench/internal/input/trace"
@@ -14,7 +15,7 @@ import (
 )
 
 // TraceOptionNames are the options that say how to read a trace.
-var TraceOptionNames = []string{"time-column", "duration-column", "end-column", "pattern", "where"}
+var TraceOptionNames = []string{"time-column", "duration-column", "end-column", "pattern", "where", "class", "fan-out-column"}
 
 // ParseTraceOptions parses the options in TraceOptionNames.
 func ParseTraceOptions(settings option.Settings) (options trace.Options, err error) {
@@ -28,17 +29,19 @@ func ParseTraceOptions(settings option.Settings) (options trace.Options, err err
 			return options, fmt.Errorf("pattern: %w", err)
 		}
 	}
-	var conditions []string
-	for _, item := range settings["where"] {
-		if last := len(conditions) - 1; last >= 0 && !strings.Contains(item, "=") { // the list was split at a comma in a value
-			conditions[last] += "," + item
-		} else {
-			conditions = append(conditions, item)
+	if settings["where"] != nil {
+		if err := options.AddConditions(settings.GetText("where")); err != nil {
+			return options, fmt.Errorf("where: %w", err)
 		}
 	}
-	for _, condition := range conditions {
-		if err := options.AddCondition(condition); err != nil {
-			return options, fmt.Errorf("where: %w", err)
+	for _, text := range settings["class"] {
+		if err := options.AddClass(text); err != nil {
+			return options, fmt.Errorf("class: %w", err)
+		}
+	}
+	if options.FanOutColumn = settings.GetText("fan-out-column"); options.HasFanOuts() && settings["fan-out"] != nil {
+		if options.DefaultFanOut, err = units.ParseFanOut(settings.GetText("fan-out")); err != nil {
+			return options, fmt.Errorf("fan-out must be one count or range, for the requests that have none of their own: %w", err)
 		}
 	}
 	return options, nil
@@ -57,6 +60,7 @@ func (b *builder) readTrace(ctx context.Context, settings option.Settings) (sche
 		}
 		source.options += fmt.Sprintf("%q", settings[name])
 	}
+	source.options += fmt.Sprint(options.DefaultFanOut)
 	if err != nil || settings["trace"] == nil {
 		return schema.TraceSummary{}, err
 	}
@@ -71,8 +75,9 @@ func (b *builder) readTrace(ctx context.Context, settings option.Settings) (sche
 		return schema.TraceSummary{}, fmt.Errorf("%s has arrivals and no durations; name a column with --duration-column, or say what a request does with --workload, such as sleep:20ms", source.path)
 	}
 	b.traces[source] = parsed.Summary
-	b.Notes = append(append(b.Notes, describeTrace(source.path, parsed)), parsed.Notes...)
-	return parsed.Summary, trace.WriteCache(parsed)
+	b.Notes = slices.Concat(b.Notes, []string{describeTrace(source.path, parsed)}, parsed.Warnings, parsed.Notes)
+	b.Classes, b.Warnings = parsed.Classes, append(b.Warnings, parsed.Warnings...)
+	return parsed.Summary, trace.WriteCache(parsed.Summary.Hash, parsed.Requests)
 }
 
 func describeTrace(path string, t *trace.Trace) string {

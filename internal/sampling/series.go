@@ -19,8 +19,9 @@ type Sampler func(ctx context.Context, entry schema.Entry, onProgress func(done 
 // A Series takes and stores the samples of pools that are compared with each other.
 // With a stopping rule, such as FixedRounds, it is an Experiment.
 type Series struct {
-	Entries []schema.Entry
-	Samples [][]schema.Sample // for each entry
+	Entries  []schema.Entry
+	Samples  [][]schema.Sample        // for each entry
+	Describe func(schema.Case) string // for the progress line
 
 	sampler Sampler
 	store   func(schema.Sample) error
@@ -28,13 +29,13 @@ type Series struct {
 
 // NewSeries returns a series with no samples. It passes each new sample to store.
 func NewSeries(entries []schema.Entry, sampler Sampler, store func(schema.Sample) error) *Series {
-	return &Series{Entries: entries, Samples: make([][]schema.Sample, len(entries)), sampler: sampler, store: store}
+	return &Series{Entries: entries, Samples: make([][]schema.Sample, len(entries)), Describe: option.DescribeCase, sampler: sampler, store: store}
 }
 
 // NewStep returns the step that samples the entry at index in the given round.
 func (s *Series) NewStep(index, round int) Step {
 	entry := s.Entries[index]
-	return Step{Label: option.DescribeCase(entry.Case), Run: func(ctx context.Context, onProgress func(float64)) (StepResult, error) {
+	return Step{Label: s.Describe(entry.Case), Run: func(ctx context.Context, onProgress func(float64)) (StepResult, error) {
 		start := time.Now()
 		sample, err := s.sampler(ctx, entry, func(done int64) {
 			// A sample ends with its last task or at its timeout.

@@ -136,8 +136,9 @@ type Completion struct {
 	// BacklogGrowth is in seconds of delay per second. It compares the minimum response
 	// time of the last quarter of the tasks with that of the first quarter: slow tasks
 	// do not change those minimums, and a backlog that never drains does.
-	BacklogGrowth float64       `json:"backlog_growth"`
-	Durations     []DurationBin `json:"durations,omitempty"` // if Entry.RecordDurations is set
+	BacklogGrowth float64           `json:"backlog_growth"`
+	Durations     []DurationBin     `json:"durations,omitempty"` // if Entry.RecordDurations is set
+	Classes       []ClassCompletion `json:"classes,omitempty"`   // by index, if the trace has a ClassCount
 }
 
 // A DurationBin is a histogram bucket of tasks whose durations are within 20% of each other.

@@ -36,8 +36,9 @@ type Scenario struct {
 	Slowdown float64       `json:"slowdown,omitempty"`    // multiplies how long each task takes; 0 means 1
 	MaxWait  time.Duration `json:"max_wait_ns,omitempty"` // as in impls.Config
 
-	BackendCapacity int64  `json:"backend_capacity,omitempty"` // the tasks whose wait can make progress at once
-	FanOut          FanOut `json:"fan_out,omitzero"`
+	BackendCapacity int64      `json:"backend_capacity,omitempty"` // the tasks whose wait can make progress at once
+	FanOut          FanOut     `json:"fan_out,omitzero"`
+	ClassLimit      ClassLimit `json:"class_limit,omitzero"`
 	// Cutoff, if set, ends a trace's longer requests with the last arrival, or after this long if that is later.
 	Cutoff time.Duration `json:"cutoff_ns,omitempty"`
 
@@ -56,8 +57,16 @@ type FanOut struct {
 // GetStride returns the number of task IDs that each arrival has.
 func (f FanOut) GetStride() int64 { return max(f.Max, 1) }
 
-// GetMean returns the mean number of tasks in an arrival.
-func (f FanOut) GetMean() float64 { return max(float64(f.Min+f.Max)/2, 1) }
+// Choose returns the count in the range that hash selects, or 1 if f is not set.
+func (f FanOut) Choose(hash uint64) int64 { return max(f.Min+int64(hash>>32)%(f.Max-f.Min+1), 1) }
+
+// GetMeanFanOut returns the mean number of tasks in an arrival.
+func (s Scenario) GetMeanFanOut() float64 {
+	if s.Trace.TaskCount > 0 {
+		return float64(s.Trace.TaskCount) / float64(s.Trace.Requests)
+	}
+	return max(float64(s.FanOut.Min+s.FanOut.Max)/2, 1)
+}
 
 // A Feed is how tasks are given to a pool.
 type Feed string
@@ -167,6 +176,11 @@ type TraceSummary struct {
 	Max  time.Duration `json:"max_ns"`
 
 	Spread bool `json:"spread"` // the timestamps had a resolution of one second
+
+	ClassCount int `json:"class_count,omitempty"` // the classes for which samples have figures
+	// If each request has its own fan-out, these are their range and their sum.
+	FanOut    FanOut `json:"fan_out,omitzero"`
+	TaskCount int64  `json:"task_count,omitempty"`
 }
 
 // A Case is one pool in one scenario.

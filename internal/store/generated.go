@@ -26,6 +26,7 @@ var (
 	ReportHTML      = GeneratedFile{Name: "report.html", Marker: "<title>poolbench report"}
 	IndexHTML       = GeneratedFile{Name: "index.html", Marker: "<title>poolbench results"}
 	AdviceJSON      = GeneratedFile{Name: "advice.json"}
+	PoolCode        = GeneratedFile{Name: "pool.go"}
 	LoadChart       = GeneratedFile{Name: "load.svg"}
 	BenchmarksChart = GeneratedFile{Name: "benchmarks.svg", Marker: "ratio to the first commit"}
 	HistoryChart    = GeneratedFile{Name: "history.svg", Marker: "ratio to the reference"}

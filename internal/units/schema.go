@@ -1,6 +1,7 @@
 package units
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -75,4 +76,22 @@ func QuoteCommand(args []string) string {
 		}
 	}
 	return strings.Join(quoted, " ")
+}
+
+// MaxFanOut is the most tasks in one request.
+const MaxFanOut = 1024
+
+// ParseFanOut parses a count, or a range such as 5-20.
+func ParseFanOut(text string) (fanOut schema.FanOut, _ error) {
+	low, high, isRange := strings.Cut(text, "-")
+	if !isRange {
+		high = low
+	}
+	var lowErr, highErr error
+	fanOut.Min, lowErr = ParseCount(low, MaxFanOut)
+	fanOut.Max, highErr = ParseCount(high, MaxFanOut)
+	if err := cmp.Or(lowErr, highErr); err != nil || fanOut.Min <= fanOut.Max {
+		return fanOut, err
+	}
+	return fanOut, fmt.Errorf("a range must have its lower count first, as 5-20 does, got %q", text)
 }

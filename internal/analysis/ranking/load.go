@@ -21,16 +21,35 @@ type LoadPoint struct {
 	Wait        time.Duration `json:"p99_ns"`
 	Response    time.Duration `json:"response_p99_ns"`
 	Memory      int64         `json:"memory_bytes"`
+	Classes     []ClassPoint  `json:"classes,omitempty"`
+}
+
+// A ClassPoint is the part of a LoadPoint that is about one class of requests.
+type ClassPoint struct {
+	Name     string        `json:"name"` // samples do not have it, so the caller of GetLoadPoint sets it
+	Offered  float64       `json:"offered"`
+	Goodput  float64       `json:"goodput"`
+	Rejected float64       `json:"rejected"`
+	Wait     time.Duration `json:"p99_ns"`
+	Response time.Duration `json:"response_p99_ns"`
 }
 
 // GetLoadPoint returns the medians of a row that finished, in a scenario that tracks completion.
 func (r Row) GetLoadPoint() LoadPoint {
 	offered := schema.Metric{Value: func(s schema.Sample) float64 { return s.Offered }}
+	var classes []ClassPoint
+	for i, class := range r.Samples[0].Classes {
+		getMedian := func(metric schema.Metric) float64 { return r.GetMedian(metric.ForClass(i)) }
+		classes = append(classes, ClassPoint{
+			Offered: class.Offered, Goodput: getMedian(schema.Goodput), Rejected: getMedian(schema.Rejected),
+			Wait: time.Duration(getMedian(schema.P99) * 1e9), Response: time.Duration(getMedian(schema.Response) * 1e9),
+		})
+	}
 	return LoadPoint{
 		Load: r.Samples[0].LoadFactor(), Slowdown: r.Samples[0].Slowdown, Measured: true,
 		Offered: r.GetMedian(offered), Goodput: r.GetMedian(schema.Goodput), Rejected: r.GetMedian(schema.Rejected),
 		Wait: time.Duration(r.GetMedian(schema.P99) * 1e9), Response: time.Duration(r.GetMedian(schema.Response) * 1e9),
-		Memory: int64(r.GetMedian(schema.Memory)),
+		Memory: int64(r.GetMedian(schema.Memory)), Classes: classes,
 	}
 }
 

@@ -23,10 +23,14 @@ func RankRun(run schema.Run) (boards []Board) {
 type Ranker struct {
 	header schema.Header
 	states stats.States
+	// RankedBy, if set, replaces the metric by which a scenario is usually ranked.
+	RankedBy schema.Metric
 }
 
 // NewRanker returns the ranker for a run with that header, on a machine with those states.
-func NewRanker(header schema.Header, states stats.States) Ranker { return Ranker{header, states} }
+func NewRanker(header schema.Header, states stats.States) Ranker {
+	return Ranker{header: header, states: states}
+}
 
 // RankScenario returns the board of one scenario in its main state of the machine. It returns
 // a board of all samples, in MixedState, if the state changed too often to tell them apart,
@@ -36,7 +40,9 @@ func (r Ranker) RankScenario(samples []schema.Sample) Board {
 		return r.rankByState(samples)[0]
 	}
 	rankMixed := func() Board {
-		board := Ranker{r.header, stats.States{RoundTrips: []time.Duration{0}}}.rankByState(samples)[0]
+		mixed := r
+		mixed.states = stats.States{RoundTrips: []time.Duration{0}}
+		board := mixed.rankByState(samples)[0]
 		board.StateName = MixedState
 		return board
 	}
@@ -71,6 +77,9 @@ func (r Ranker) rankByState(samples []schema.Sample) []Board {
 			Scenario: scenario, MetricSet: schema.MetricSetFor(scenario),
 			State: state, StateName: r.states.GetName(state), RoundTrip: r.states.RoundTrips[state],
 			rule: stats.Rule{Alpha: stats.Alpha, Sequential: r.header.Rounds == 0},
+		}
+		if r.RankedBy.Value != nil {
+			boards[state].RankedBy = r.RankedBy
 		}
 	}
 	for _, poolSamples := range schema.GroupBy(samples, func(s schema.Sample) string { return s.Pool }) {

@@ -55,7 +55,7 @@ func TestATraceIsReplayedFromItsFileWhichIsThenRemoved(t *testing.T) {
 	for i, at := range []time.Duration{0, 10, 10, 50} {
 		logged.Requests = append(logged.Requests, trace.Request{Arrival: at * time.Second, Duration: time.Duration(i)})
 	}
-	if err := trace.WriteCache(logged); err != nil {
+	if err := trace.WriteCache(logged.Summary.Hash, logged.Requests); err != nil {
 		t.Fatal(err)
 	}
 	s, err := arrival.OpenTraffic(schema.Scenario{Trace: logged.Summary, Load: 2, First: 1, Tasks: 3}, bench.Work{})

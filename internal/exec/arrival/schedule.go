@@ -15,6 +15,8 @@ type Schedule interface {
 	Due(id uint64) time.Duration
 	// After returns the first task that is due later than task id.
 	After(id uint64) uint64
+	// GetRequest returns task id as a trace has it, or else the zero Request.
+	GetRequest(id uint64) trace.Request
 }
 
 // NewEvenSchedule returns bursts at equal intervals.
@@ -32,6 +34,11 @@ func (e evenSchedule) Due(id uint64) time.Duration {
 }
 
 func (e evenSchedule) After(id uint64) uint64 { return id - id%e.burst + e.burst }
+
+func (evenSchedule) GetRequest(uint64) trace.Request { return trace.Request{} }
+
+// NewListedSchedule returns the arrivals of requests.
+func NewListedSchedule(requests []trace.Request) Schedule { return listedSchedule(requests) }
 
 // listedSchedule is arrivals that are written out. More follow them at the mean gap.
 type listedSchedule []trace.Request
@@ -53,6 +60,8 @@ func (l listedSchedule) After(id uint64) uint64 {
 	return next
 }
 
+func (l listedSchedule) GetRequest(id uint64) trace.Request { return l[min(id, uint64(len(l)-1))] }
+
 // NewSubschedule returns the schedule that begins with task first of whole, and runs load times as fast.
 func NewSubschedule(whole Schedule, first uint64, load float64) Schedule {
 	return subschedule{whole, first, whole.Due(first), 1 / load}
@@ -71,13 +80,22 @@ func (p subschedule) Due(id uint64) time.Duration {
 
 func (p subschedule) After(id uint64) uint64 { return p.whole.After(p.first+id) - p.first }
 
-// GetTaskRange returns the IDs of the tasks of arrival id. Their number depends only on
-// the arrival's index, so every pool gets the same requests.
-func GetTaskRange(scenario schema.Scenario, id uint64) (first, count uint64) {
+func (p subschedule) GetRequest(id uint64) trace.Request { return p.whole.GetRequest(p.first + id) }
+
+// IsLimited reports whether scenario's ClassLimit applies to arrival id.
+func IsLimited(scenario *schema.Scenario, schedule Schedule, id uint64) bool {
+	return scenario.ClassLimit.Running > 0 && scenario.ClassLimit.Class == int(schedule.GetRequest(id).Class)
+}
+
+// GetTaskRange returns the IDs of the tasks of arrival id. Their number is in the trace, or depends
+// only on the arrival's index, so every pool gets the same requests.
+func GetTaskRange(scenario *schema.Scenario, schedule Schedule, id uint64) (first, count uint64) {
 	const seedOffset = 1 << 62 // separates these draws from those of the arrivals and the durations
-	fanOut := scenario.FanOut
-	if fanOut.Max == 0 {
-		return id, 1
+	switch first = id * uint64(scenario.FanOut.GetStride()); {
+	case scenario.FanOut.Max == 0:
+		return first, 1
+	case scenario.Trace.TaskCount > 0:
+		return first, uint64(schedule.GetRequest(id).FanOut)
 	}
-	return id * uint64(fanOut.Max), uint64(fanOut.Min) + arith.HashID(seedOffset+uint64(scenario.First)+id)>>32%uint64(fanOut.Max-fanOut.Min+1)
+	return first, uint64(scenario.FanOut.Choose(arith.HashID(seedOffset + uint64(scenario.First) + id)))
 }

@@ -41,15 +41,15 @@ func OpenTraffic(scenario schema.Scenario, work bench.Work) (t Traffic, err erro
 		if t.memory, err = trace.MapCache(scenario.Trace.Hash); err != nil {
 			return t, err
 		}
-		logged = asRequests(t.memory)[scenario.First:][:scenario.Tasks]
-		t.Schedule = NewSubschedule(listedSchedule(asRequests(t.memory)), uint64(scenario.First), scenario.LoadFactor())
+		logged = AsRequests(t.memory)[scenario.First:][:scenario.Tasks]
+		t.Schedule = NewSubschedule(listedSchedule(AsRequests(t.memory)), uint64(scenario.First), scenario.LoadFactor())
 	case scenario.Pattern == schema.Poisson:
 		size := (scenario.Tasks + 1) * trace.RequestSize // one more arrival ends the last interval
 		if t.memory, err = mmap.MapRegion(nil, int(size), mmap.RDWR, mmap.ANON, 0); err != nil {
 			return t, fmt.Errorf("mapping %d bytes for the arrivals: %w", size, err)
 		}
-		drawPoisson(scenario, asRequests(t.memory))
-		t.Schedule = listedSchedule(asRequests(t.memory))
+		drawPoisson(scenario, AsRequests(t.memory))
+		t.Schedule = listedSchedule(AsRequests(t.memory))
 	case scenario.IsPaced():
 		t.Schedule = NewEvenSchedule(scenario.MeanRate(), scenario.Burst)
 		t.MaxGap = t.Schedule.Due(t.Schedule.After(0))
@@ -85,6 +85,7 @@ func drawPoisson(scenario schema.Scenario, requests []trace.Request) {
 	}
 }
 
-func asRequests(memory []byte) []trace.Request {
+// AsRequests returns the requests in a mapped file.
+func AsRequests(memory []byte) []trace.Request {
 	return unsafe.Slice((*trace.Request)(unsafe.Pointer(&memory[0])), int64(len(memory))/trace.RequestSize)
 }

@@ -65,7 +65,7 @@ type request struct {
 
 // submitRequest submits all the tasks of request id, or records that it was rejected.
 func (f *submitter) submitRequest(id uint64) (err error) {
-	first, count := arrival.GetTaskRange(f.Scenario, id)
+	first, count := arrival.GetTaskRange(&f.Scenario, f.Arrivals, id)
 	r := &request{latencyRecorder: f.latencies, id: id, remainingCount: count}
 	tasks := make([]func(), count)
 	for i := range count {
@@ -103,7 +103,7 @@ func (r *request) runTask(taskID uint64) {
 	}
 	shard.Unlock()
 	if isLast {
-		recordFinished(r.id)
+		r.finishArrival(r.id)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/poolbench/poolbench/internal/exec/arrival"
 	"github.com/poolbench/poolbench/internal/exec/timer"
 )
 
@@ -15,6 +16,9 @@ type latencyRecorder struct {
 	start    time.Duration   // as timer.ReadClock gives it
 	shards   []recorderShard // by processor
 	pacerCPU atomic.Int64
+	// Of the class that ClassLimit limits: its requests that run or wait, and a value for each that runs.
+	limitedCount atomic.Int64
+	running      chan struct{}
 }
 
 type recorderShard struct {
@@ -24,7 +28,7 @@ type recorderShard struct {
 }
 
 func newLatencyRecorder(r Benchmark) *latencyRecorder {
-	w := &latencyRecorder{Benchmark: r, shards: make([]recorderShard, runtime.GOMAXPROCS(0))}
+	w := &latencyRecorder{Benchmark: r, shards: make([]recorderShard, runtime.GOMAXPROCS(0)), running: make(chan struct{}, r.ClassLimit.Running)}
 	for i := range w.shards {
 		w.shards[i].TaskRecorder = NewTaskRecorder(r.Arrivals, r.Scenario)
 		if r.RecordDurations {
@@ -32,6 +36,30 @@ func newLatencyRecorder(r Benchmark) *latencyRecorder {
 		}
 	}
 	return w
+}
+
+// enterClass waits until the limit of its class lets arrival id run, which it does until finishArrival. Otherwise it rejects it and returns false.
+func (w *latencyRecorder) enterClass(id uint64) bool {
+	if !arrival.IsLimited(&w.Scenario, w.Arrivals, id) {
+		return true
+	}
+	if w.limitedCount.Add(1) > w.ClassLimit.Running+w.ClassLimit.Waiting {
+		w.limitedCount.Add(-1)
+		w.recordRejection(id)
+		recordFinished(id)
+		return false
+	}
+	w.running <- struct{}{}
+	return true
+}
+
+// finishArrival is called when an arrival has ended, or the pool has rejected it.
+func (w *latencyRecorder) finishArrival(id uint64) {
+	if arrival.IsLimited(&w.Scenario, w.Arrivals, id) {
+		<-w.running
+		w.limitedCount.Add(-1)
+	}
+	recordFinished(id)
 }
 
 // lockShard returns the caller's shard, which it must unlock.
@@ -64,16 +92,20 @@ func (w *latencyRecorder) runTask(id uint64, first func()) {
 		shard.RecordFinish(id, due, started, ended)
 		shard.Unlock()
 	}
-	recordFinished(id)
+	w.finishArrival(id)
 }
 
 // rejectTask accounts for a task that the pool rejected.
 func (w *latencyRecorder) rejectTask(id uint64) {
+	w.recordRejection(id)
+	w.finishArrival(id)
+}
+
+func (w *latencyRecorder) recordRejection(id uint64) {
 	shard := w.lockShard()
 	shard.RecordRejection(id)
 	shard.Unlock()
 	w.Ledger.rejected.Add(1)
-	recordFinished(id)
 }
 
 // getResult is empty for a benchmark that was not paced.

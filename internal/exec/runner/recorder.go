@@ -29,6 +29,8 @@ type TaskRecorder struct {
 	from, until time.Duration
 	startCount  int64
 	busySeconds float64
+
+	classes []*TaskRecorder // by index; each has the measured tasks of one class
 }
 
 const maxLatency, unset = 24 * time.Hour, time.Duration(math.MaxInt64)
@@ -40,7 +42,19 @@ func NewTaskRecorder(schedule arrival.Schedule, scenario schema.Scenario) *TaskR
 	if scenario.TracksCompletion() {
 		t.responses = newHistogram()
 	}
+	classCount := scenario.Trace.ClassCount
+	for scenario.Trace.ClassCount = 0; len(t.classes) < classCount; {
+		t.classes = append(t.classes, NewTaskRecorder(schedule, scenario))
+	}
 	return t
+}
+
+// getClass returns the recorder of task id's class, or nil if t has none.
+func (t *TaskRecorder) getClass(id uint64) *TaskRecorder {
+	if t.classes == nil {
+		return nil
+	}
+	return t.classes[t.schedule.GetRequest(id).Class]
 }
 
 func newHistogram() *hdrhistogram.Histogram {
@@ -59,6 +73,9 @@ func (t *TaskRecorder) getQuarterSize() uint64 { return (t.tasks - t.getFirstID(
 
 // RecordStart records the wait of task id.
 func (t *TaskRecorder) RecordStart(id uint64, due, started time.Duration) {
+	if class := t.getClass(id); class != nil {
+		class.RecordStart(id, due, started)
+	}
 	if t.from <= started && started < t.until {
 		t.startCount++
 	}
@@ -87,6 +104,9 @@ func (t *TaskRecorder) RecordResponse(id uint64, due, started, ended time.Durati
 	if id < t.getFirstID() {
 		return
 	}
+	if class := t.getClass(id); class != nil {
+		class.RecordResponse(id, due, started, ended)
+	}
 	response := ended - due
 	recordDuration(t.responses, response)
 	if t.scenario.Deadline == 0 || response <= t.scenario.Deadline {
@@ -102,12 +122,18 @@ func (t *TaskRecorder) RecordResponse(id uint64, due, started, ended time.Durati
 
 // RecordRejection records that task id was rejected.
 func (t *TaskRecorder) RecordRejection(id uint64) {
+	if class := t.getClass(id); class != nil {
+		class.RecordRejection(id)
+	}
 	if id >= t.getFirstID() {
 		t.rejected++
 	}
 }
 
 func (t *TaskRecorder) merge(other *TaskRecorder) {
+	for i, class := range t.classes {
+		class.merge(other.classes[i])
+	}
 	t.waits.Merge(other.waits)
 	if t.responses != nil {
 		t.responses.Merge(other.responses)
@@ -153,6 +179,13 @@ func (t *TaskRecorder) GetCompletion() *schema.Completion {
 		ResponseP99: time.Duration(t.responses.ValueAtPercentile(99)),
 		BusyWorkers: t.computeRate(t.busySeconds, 0),
 		Durations:   t.durations.listBins(),
+	}
+	for _, class := range t.classes {
+		count := class.waits.TotalCount() + class.rejected
+		d.Classes = append(d.Classes, schema.ClassCompletion{
+			Requests: count, Rejected: class.rejected, Offered: t.computeRate(float64(count), 0), Goodput: t.computeRate(float64(class.onTime), t.lastOnTimeStart),
+			WaitP99: time.Duration(class.waits.ValueAtPercentile(99)), ResponseP99: time.Duration(class.responses.ValueAtPercentile(99)), ResponseMean: time.Duration(class.responses.Mean()),
+		})
 	}
 	between := t.schedule.Due(t.tasks-t.getQuarterSize()) - t.schedule.Due(t.getFirstID())
 	if between > 0 && t.minEarlyResponse != unset && t.minLateResponse != unset {

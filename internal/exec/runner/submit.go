@@ -148,6 +148,9 @@ func (f *submitter) submitWhenDue(first uint64) error {
 
 // submitArrival submits a task that is due.
 func (f *submitter) submitArrival(id uint64) (err error) {
+	if !f.latencies.enterClass(id) {
+		return nil
+	}
 	if f.FanOut.Max > 0 {
 		return f.submitRequest(id)
 	}

@@ -12,6 +12,12 @@ func (q *queue[T]) len() int64 { return int64(len(q.items) - q.head) }
 
 func (q *queue[T]) push(item T) { q.items = append(q.items, item) }
 
+// moveToFront swaps the item at index with the first.
+func (q *queue[T]) moveToFront(index int64) {
+	items := q.items[q.head:]
+	items[0], items[index] = items[index], items[0]
+}
+
 func (q *queue[T]) pop() T {
 	item := q.items[q.head]
 	q.head++

@@ -9,6 +9,7 @@ package simulator
 import (
 	"context"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -25,6 +26,8 @@ type Config struct {
 	Arrivals arrival.Schedule
 	Steps    []bench.Step
 	CPUQuota float64 // in cores, or 0 for none
+	// ServesAtRandom gives a step's free slot to any task that waits for one, and not to the first.
+	ServesAtRandom bool
 }
 
 // A Result holds the metrics of a simulation.
@@ -41,6 +44,7 @@ type request struct {
 	id             uint64
 	due, lastStart time.Duration
 	remainingCount uint64 // tasks that have not finished
+	isLimited      bool   // by the scenario's ClassLimit
 }
 
 // A task is the state of a task that has been assigned to a worker.
@@ -61,6 +65,7 @@ type waitingTask struct {
 type semaphore struct {
 	permits int64
 	waiters queue[*task]
+	random  *rand.Rand // if it is not nil, it chooses the next waiter
 }
 
 // acquireOrEnqueue takes a permit for t or, if none is free, adds t to the waiters.
@@ -79,6 +84,9 @@ func (s *semaphore) release() *task {
 		s.permits++
 		return nil
 	}
+	if s.random != nil {
+		s.waiters.moveToFront(s.random.Int64N(s.waiters.len()))
+	}
 	return s.waiters.pop()
 }
 
@@ -96,6 +104,8 @@ type simulation struct {
 	freeRequests    []*request
 	meanServiceTime float64 // of recent tasks, in nanoseconds
 	finishedCount   int64
+	limitedCount    int64         // the requests of the limited class that are in the pool
+	limited         queue[uint64] // and those that wait to enter it
 	lastProgress    time.Duration
 	freeList        []*task // finished tasks, reused to avoid allocation
 }
@@ -108,7 +118,11 @@ func (r Config) Run(ctx context.Context) Result {
 	}
 	s.Steps = ensureStartStep(r.Steps)
 	for _, step := range s.Steps {
-		s.slots = append(s.slots, semaphore{permits: step.Slots})
+		slots := semaphore{permits: step.Slots}
+		if r.ServesAtRandom {
+			slots.random = rand.New(rand.NewPCG(1, 1))
+		}
+		s.slots = append(s.slots, slots)
 	}
 	for id := range uint64(r.Tasks) {
 		if id%(1<<16) == 0 && ctx.Err() != nil {
@@ -140,8 +154,22 @@ func ensureStartStep(steps []bench.Step) []bench.Step {
 	return append([]bench.Step{start}, steps...)
 }
 
-// handleArrival accepts all the tasks of an arrival, or none.
+// handleArrival applies the limit of the arrival's class.
 func (s *simulation) handleArrival(id uint64) {
+	switch {
+	case !arrival.IsLimited(&s.Scenario, s.Arrivals, id):
+		s.submitRequest(id, false)
+	case s.limitedCount < s.ClassLimit.Running:
+		s.submitRequest(id, true)
+	case s.limited.len() < s.ClassLimit.Waiting:
+		s.limited.push(id)
+	default:
+		s.recorder.RecordRejection(id)
+	}
+}
+
+// submitRequest accepts all the tasks of an arrival, or none.
+func (s *simulation) submitRequest(id uint64, isLimited bool) {
 	if s.isFull() {
 		s.recorder.RecordRejection(id)
 		return
@@ -152,8 +180,11 @@ func (s *simulation) handleArrival(id uint64) {
 	} else {
 		r = new(request)
 	}
-	first, count := arrival.GetTaskRange(s.Scenario, id)
-	*r = request{id: id, due: s.now, remainingCount: count}
+	first, count := arrival.GetTaskRange(&s.Scenario, s.Arrivals, id)
+	*r = request{id: id, due: s.Arrivals.Due(id), remainingCount: count, isLimited: isLimited}
+	if isLimited {
+		s.limitedCount++
+	}
 	for i := range count {
 		if s.running < s.Workers {
 			s.running++
@@ -182,6 +213,9 @@ func (s *simulation) isFull() bool {
 func (s *simulation) releaseRequest(r *request) {
 	if r.remainingCount--; r.remainingCount > 0 {
 		return
+	}
+	if r.isLimited {
+		s.limitedCount--
 	}
 	s.recorder.RecordStart(r.id, r.due, r.lastStart)
 	s.recorder.RecordResponse(r.id, r.due, r.lastStart, s.now)
@@ -270,8 +304,11 @@ func (s *simulation) finishTask(t *task) {
 	s.releaseRequest(t.request)
 	if s.waiting.len() > 0 {
 		s.assignWorker(t, s.waiting.pop())
-		return
+	} else {
+		s.running--
+		s.freeList = append(s.freeList, t)
 	}
-	s.running--
-	s.freeList = append(s.freeList, t)
+	for s.limited.len() > 0 && s.limitedCount < s.ClassLimit.Running {
+		s.submitRequest(s.limited.pop(), true)
+	}
 }

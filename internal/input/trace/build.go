@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/poolbench/poolbench/internal/schema"
-	"github.com/poolbench/poolbench/internal/units"
 )
 
 // buildTrace validates the collected requests, converts their logged times to
@@ -22,6 +21,10 @@ func (c *collector) buildTrace() (*Trace, error) {
 		return nil, err
 	}
 	requests := c.concatChunks()
+	classNames, err := c.nameClasses(requests)
+	if err != nil {
+		return nil, err
+	}
 	subtractFromArrivals(requests, time.Duration(c.earliest.nanos))
 	if !c.hasSubsecondTimes {
 		addJitter(requests)
@@ -38,27 +41,36 @@ func (c *collector) buildTrace() (*Trace, error) {
 	slices.SortFunc(requests, compareRequests)
 	subtractFromArrivals(requests, requests[0].Arrival)
 
-	summary := summarizeRequests(requests)
+	hasOwnClasses := c.options.Classes != nil || c.hasFanOuts
+	summary := Summarize(requests, hasOwnClasses)
 	summary.Format, summary.Spread = c.format.name, !c.hasSubsecondTimes
+	classes := SummarizeClasses(requests, classNames)
+	if hasOwnClasses {
+		summary.ClassCount = len(classes)
+	}
 	if err := c.validateMedianDuration(summary.P50); err != nil {
 		return nil, err
 	}
 	return &Trace{
-		Requests: requests, Summary: summary, HasDurations: hasDurations,
+		Requests: requests, Summary: summary, Classes: classes, Warnings: c.listWarnings(requests, summary), HasDurations: hasDurations,
 		TimeDescription: c.describeTimeColumn(), DurationDescription: c.describeDurationColumn(), Skipped: c.skipped, Notes: c.listNotes(summary),
 	}, nil
 }
 
-// concatChunks moves the chunks into one slice. To limit peak memory, it returns
-// the parser's garbage to the operating system before the copy, and the chunks after it.
+// concatChunks moves the chunks into one slice. To limit peak memory, it returns the
+// parser's garbage, and then the chunks that it has copied, to the operating system.
 func (c *collector) concatChunks() []Request {
-	if len(c.chunks) == 1 {
-		return slices.Clone(c.chunks[0])
+	const chunksPerRelease = 32
+	requests := make([]Request, 0, c.requestCount)
+	for i := range c.chunks {
+		if i%chunksPerRelease == 1 {
+			debug.FreeOSMemory()
+		}
+		requests, c.chunks[i] = append(requests, c.chunks[i]...), nil
 	}
-	debug.FreeOSMemory()
-	requests := slices.Concat(c.chunks...)
-	c.chunks = nil
-	debug.FreeOSMemory()
+	if len(c.chunks) > 1 {
+		debug.FreeOSMemory()
+	}
 	return requests
 }
 
@@ -83,7 +95,7 @@ func compareRequests(a, b Request) int {
 	if a.Arrival != b.Arrival {
 		return cmp.Compare(a.Arrival, b.Arrival)
 	}
-	return cmp.Compare(a.Duration, b.Duration)
+	return cmp.Or(cmp.Compare(a.Duration, b.Duration), cmp.Compare(a.Class, b.Class), cmp.Compare(a.FanOut, b.FanOut))
 }
 
 func (c *collector) describeTimeColumn() string {
@@ -115,21 +127,24 @@ func (c *collector) listNotes(summary schema.TraceSummary) []string {
 	if c.countSkipped(skipRepeatedHeader) > 0 && c.earliest.nanos < minUnixNanos {
 		notes = append(notes, "The header repeats and the times are offsets: if the file joins several runs, they are read as running at once.")
 	}
-	if c.hasSeveralKinds {
-		notes = append(notes, fmt.Sprintf("The lines that were read differ in %q. If not all of them are requests to this service, select those that are with --where '%[1]s=VALUE*'.", c.kindColumn))
-	}
 	if c.options.Duration.name == noDuration {
 		return append(notes, "The trace has only arrivals, so --workload must say what each request does.")
 	}
 	if c.format.note != "" && c.options.Duration.unit == (unit{}) {
 		notes = append(notes, c.format.note)
 	}
-	const minRequestsForOutlier = 10
-	if total := float64(summary.Mean) * float64(summary.Requests); summary.Requests >= minRequestsForOutlier && float64(summary.Max) > total/2 {
-		notes = append(notes, fmt.Sprintf("One request of %s is over half of all the work. If it is a stream or a download, leave it out with --where KEY!=VALUE.", units.FormatDuration(summary.Max)))
-	}
 	if summary.P50 == 0 {
 		notes = append(notes, "At least half of the durations are 0: the log may be too coarse for these requests.")
 	}
 	return append(notes, "A logged duration includes any queueing in the system that logged it, so a log of an overloaded system overstates the work.")
+}
+
+func (c *collector) listWarnings(requests []Request, summary schema.TraceSummary) (warnings []string) {
+	if c.hasSeveralKinds {
+		warnings = append(warnings, fmt.Sprintf("The lines that were read differ in %q. If not all of them are requests to this service, select those that are with --where '%[1]s=VALUE*'.", c.kindColumn))
+	}
+	if warning := c.describeLongRecords(requests, summary.P50); warning != "" {
+		warnings = append(warnings, warning)
+	}
+	return warnings
 }

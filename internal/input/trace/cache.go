@@ -36,12 +36,12 @@ func InitCache() (remove func()) {
 	}
 }
 
-// WriteCache stores the requests of t for MapCache.
-func WriteCache(t *Trace) error {
+// WriteCache stores requests under hash, for MapCache.
+func WriteCache(hash string, requests []Request) error {
 	directory := os.Getenv(cacheVariable)
-	path := filepath.Join(directory, t.Summary.Hash)
+	path := filepath.Join(directory, hash)
 	temporaryPath := path + rand.Text() // so that no other process maps a partial file
-	content := unsafe.Slice((*byte)(unsafe.Pointer(&t.Requests[0])), int64(len(t.Requests))*RequestSize)
+	content := unsafe.Slice((*byte)(unsafe.Pointer(&requests[0])), int64(len(requests))*RequestSize)
 	if err := errors.Join(os.MkdirAll(directory, 0o700), os.WriteFile(temporaryPath, content, 0o600)); err != nil {
 		return fmt.Errorf("caching the trace in TMPDIR: %w", err)
 	}

@@ -38,6 +38,8 @@ type collector struct {
 	numberStyle  numberStyle
 	file         *os.File
 	requestLimit int
+	hasFanOuts   bool
+	routes       routeTable
 
 	chunks       [][]Request // until buildTrace, Arrival is the time as logged
 	requestCount int
@@ -96,12 +98,16 @@ func (c *collector) addRecord(line int, r record) error {
 			c.firstKind = r.kind
 		}
 		c.hasSeveralKinds = c.hasSeveralKinds || r.kind != c.firstKind
-		return c.addRequest(loggedTime, duration)
+		fanOut, err := c.getFanOut(r, uint64(loggedTime.nanos)+uint64(duration))
+		if err != nil {
+			return fmt.Errorf("line %d: %w", line, err)
+		}
+		return c.addRequest(loggedTime, Request{Arrival: time.Duration(loggedTime.nanos), Duration: duration, FanOut: fanOut, route: c.routes.getIndex(r.route), Class: uint8(r.class)})
 	}
 	return nil
 }
 
-func (c *collector) addRequest(loggedTime timestamp, duration time.Duration) error {
+func (c *collector) addRequest(loggedTime timestamp, request Request) error {
 	if c.requestCount == c.requestLimit {
 		return c.newLimitError("more")
 	}
@@ -126,7 +132,7 @@ func (c *collector) addRequest(loggedTime timestamp, duration time.Duration) err
 		c.chunks = append(c.chunks, make([]Request, 0, chunkSize))
 	}
 	chunk := &c.chunks[len(c.chunks)-1]
-	*chunk = append(*chunk, Request{time.Duration(loggedTime.nanos), duration})
+	*chunk = append(*chunk, request)
 	c.requestCount++
 	return nil
 }

@@ -7,8 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/poolbench/poolbench/internal/units"
 )
 
 // A layout is the format of one file and the positions of its columns.
@@ -23,6 +21,9 @@ type layout struct {
 	exclusions                            []locatedExclusion
 	kindColumn                            string // format.kindColumn, if the log has it
 	kindIndex                             int
+	routeColumn                           string // empty if the log has none
+	routeIndex, fanOutIndex               int
+	classExclusions                       [][]locatedExclusion // for each of options.Classes
 
 	keys             []string // of each column, for format.syntax
 	delimiter        rune
@@ -60,6 +61,9 @@ func detectLayout(head string, options Options) (layout, error) {
 		}
 	}
 	l, probableHeader, err := findLayout(head, knownFormats, options)
+	if err == nil && options.Pattern != nil {
+		err = patternSyntax{options.Pattern}.checkOneRecord(head)
+	}
 	isLikeDuration := func(name string) bool {
 		return durationNamePattern.MatchString(name) && name != options.Time.name || inferColumn(name).unit.isKnown() && normalizeName(name) != normalizeName(options.Time.name)
 	}
@@ -150,7 +154,7 @@ func (f format) hasTimeAndDuration(line string, names []string) bool {
 	var fields lineFields
 	f.syntax.splitLine(strings.TrimSpace(line), nil, &fields)
 	if i := slices.Index(names, f.durationColumn.name); i >= 0 {
-		if _, err := (&collector{layout: layout{durationColumn: f.durationColumn}}).parseDuration(fields.values[i]); err != nil {
+		if _, err := (&collector{layout: layout{durationColumn: f.durationColumn}}).parseDuration(fields.values[i]); errors.Is(err, errSyntax) || !hasText(fields.values[i]) {
 			return false
 		}
 	}
@@ -169,6 +173,9 @@ func (l *layout) selectColumns(names []string, options Options) error {
 		if !f.timeColumn.resolveName(names) {
 			return errColumnNotFound
 		}
+	}
+	if options.Duration == (Column{}) && options.End.name == "" {
+		options.End = f.endColumn
 	}
 	l.options, l.timeColumn, l.durationColumn = options, options.Time.applyDefaults(f.timeColumn), options.Duration.applyDefaults(f.durationColumn)
 	switch {
@@ -216,6 +223,9 @@ func (l *layout) locateColumns(names []string) error {
 	if index, err := findColumn(names, l.format.kindColumn); err == nil {
 		l.kindColumn, l.kindIndex = l.format.kindColumn, index
 	}
+	if err := l.locateClassColumns(names); err != nil {
+		return err
+	}
 	l.exclusions = nil
 	var selectedIndexes []int
 	for _, condition := range l.options.Where {
@@ -234,6 +244,30 @@ func (l *layout) locateColumns(names []string) error {
 		}
 	}
 	return nil
+}
+
+// locateClassColumns finds the route, the fan-out and the keys of the classes.
+func (l *layout) locateClassColumns(names []string) (err error) {
+	l.routeColumn, l.classExclusions = "", make([][]locatedExclusion, len(l.options.Classes))
+	if route := (Column{name: strings.TrimSuffix(routeColumns+"|"+l.format.routeColumn, "|")}); route.resolveName(names) {
+		if l.routeIndex, err = findColumn(names, route.name); err == nil {
+			l.routeColumn = names[l.routeIndex]
+		}
+	}
+	for i, rule := range l.options.Classes {
+		for _, condition := range rule.conditions {
+			index, err := findColumn(names, condition.Key)
+			if err != nil {
+				return err
+			}
+			l.classExclusions[i] = append(l.classExclusions[i], locatedExclusion{condition.newExclusion(), index})
+		}
+	}
+	if l.options.FanOutColumn == "" {
+		return nil
+	}
+	l.fanOutIndex, err = findColumn(names, l.options.FanOutColumn)
+	return err
 }
 
 // listOwnExclusions returns those of the format's exclusions whose columns are in names.
@@ -275,75 +309,4 @@ func findColumn(names []string, name string) (int, error) {
 		return 0, fmt.Errorf("two columns are named %q; rename one", name)
 	}
 	return index, nil
-}
-
-// summaryFormats have no row for each request, so they are refused even if the user names their columns.
-var summaryFormats = []struct {
-	pattern *regexp.Regexp
-	message string
-}{
-	{
-		regexp.MustCompile(`(?im)^.*(User Count|Request Count).*Requests/s`),
-		"this is Locust's summary, which has no row for each request; use the service's access log, or write start_time and response_time from a listener of events.request",
-	},
-	{regexp.MustCompile(`(?im)^"?Label"?.{1,2}# Samples`), "this is JMeter's summary, which has no row for each request; use the file that jmeter -l writes"},
-	{regexp.MustCompile(`(?im)^duration \(ms\).status.error`), "this is ghz's CSV, which has no times; run ghz with --format json"},
-}
-
-// unsupportedFormats are the files that users commonly pass by mistake, each
-// with a substring that identifies it.
-var unsupportedFormats = []struct{ substring, message string }{
-	{"Success rate:", "this is oha's summary; run oha with --output-format csv"},
-	{`"latencyPercentiles"`, "this is oha's summary; run oha with --output-format csv"},
-	{"Response time histogram:", "this is a summary; run hey with -o csv, or ghz with --format json"},
-	{"\x08BytesOut", "this is vegeta's binary output; convert it with `vegeta encode --to csv`"},
-	{"<testResults", "this is JMeter's XML; save the results as CSV"},
-	{"PK\x03\x04", "this is a workbook or a zip archive; save it as CSV, or unzip it"},
-}
-
-var (
-	jsonArrayPattern = regexp.MustCompile(`^\s*\[\s*\{`)
-	vegetaPattern    = regexp.MustCompile(`^(\{"attack":|\d{19},\d+,\d+,)`)
-	commonLog        = newTemplate(commonLogPrefix)
-)
-
-const vegetaHint = "vegeta logs each response's body, so run vegeta attack with -max-body=0"
-
-func newUnknownFormatError(head string, probableHeader []string, options Options) error {
-	firstLine, _, hasNewline := strings.Cut(head, "\n")
-	switch {
-	case !hasText(head):
-		return errors.New("the file is empty")
-	case jsonArrayPattern.MatchString(head):
-		return errors.New("this is a JSON array; write one object per line, as `jq -c '.[]'` does")
-	case !hasNewline && len(head) >= headSize && vegetaPattern.MatchString(head):
-		return fmt.Errorf("the first line is longer than the limit of %s; %s", units.FormatBytes(headSize), vegetaHint)
-	case options.Pattern != nil && probableHeader == nil:
-		return fmt.Errorf("--pattern matches no line in the first %s, such as %.200q", units.FormatBytes(headSize), firstLine)
-	}
-	for _, unsupported := range unsupportedFormats {
-		if strings.Contains(head, unsupported.substring) {
-			return errors.New(unsupported.message)
-		}
-	}
-	if names, _ := commonLog.listColumns(firstLine); names != nil && len(options.Where) == 0 && options.Duration.name == "" {
-		return errors.New("this is an access log with no duration that is recognised. In nginx, end the log_format with rt=$request_time. " +
-			`If each line ends with one in seconds, pass --pattern '\[(?P<time>[^]]+)\].* (?P<duration>\S+)$' --time-column :end --duration-column :s`)
-	}
-	if len(probableHeader) < 2 {
-		return fmt.Errorf("the first %s has no CSV header, JSON, logfmt or known format. Describe a line with --pattern, "+
-			`as in '^(?P<time>\S+) .* took (?P<duration>\S+)'`, units.FormatBytes(headSize))
-	}
-	message := "this is not a known format; describe a line with --pattern, or name both of its columns with --time-column and --duration-column"
-	for _, c := range []Column{options.End, options.Duration, options.Time} {
-		if _, err := findColumn(probableHeader, c.name); c.name != "" && c.name != noDuration && err != nil {
-			message = fmt.Sprintf("found no column %q; write NAME, or NAME:UNIT with one of the units s, ms, us and ns", c.name)
-		}
-	}
-	for _, condition := range options.Where {
-		if _, err := findColumn(probableHeader, condition.Key); err != nil {
-			message = fmt.Sprintf("--where: found no column %q", condition.Key)
-		}
-	}
-	return fmt.Errorf("%s\nIts columns seem to be %.40q", message, probableHeader[:min(len(probableHeader), 40)])
 }

@@ -1,13 +1,20 @@
 package trace
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // A format describes the log that one program writes. A column's name may list alternatives, as in a|b.
 type format struct {
 	name                       string
 	syntax                     lineSyntax // nil for CSV
 	timeColumn, durationColumn Column
-	note                       string // on what reading it assumes
+	endColumn                  Column        // in place of durationColumn
+	note                       string        // on what reading it assumes
+	unitHint                   string        // what decides the unit of a duration that has none
+	minMedian                  time.Duration // below it, the durations are probably in another unit than durationColumn's
+	routeColumn                string        // if the log has none of routeColumns
 
 	// markerColumn is a third column that must be present for a log to match.
 	markerColumn string
@@ -31,7 +38,7 @@ type exclusion struct {
 
 var (
 	upgradedConnection = exclusion{
-		"an upgraded connection, such as a WebSocket", "status|status_code|response_code|DownstreamStatus|http.status_code|data.tags.status",
+		"an upgraded connection, such as a WebSocket", "status|status_code|response_code|DownstreamStatus|sc-status|http.status_code|http.response.status_code|data.tags.status",
 		func(status, _ string) bool { return status == "101" },
 	}
 	tcpConnection = exclusion{
@@ -42,6 +49,14 @@ var (
 		"a connection that failed before its request", "status|data.tags.status",
 		func(status, duration string) bool { return status == "0" && strings.Trim(duration, "0.,") == "" },
 	}
+	hijackedConnection = exclusion{ // Traefik never sees the status of one
+		upgradedConnection.reason, "status|DownstreamStatus",
+		func(status, _ string) bool { return status == "0" || status == "-" },
+	}
+	otherSpan = exclusion{
+		"a span that is not a server's", "kind",
+		func(kind, _ string) bool { return kind != "2" && kind != "SPAN_KIND_SERVER" },
+	}
 	jmeterTransaction = exclusion{
 		"a transaction, which repeats its requests", "responseMessage",
 		func(message, _ string) bool { return strings.HasPrefix(message, "Number of samples in transaction") },
@@ -49,9 +64,11 @@ var (
 )
 
 const (
-	commonLogPrefix = `{client} - {user} [{time...}] "{method} {path} {protocol}" {status} `
-	envoyPrefix     = `[{start_time}] "{method} {path} {protocol}" {response_code} {response_flags} `
-	durationNames   = "duration|latency|elapsed|took"
+	commonLogPrefix   = `{client} - {user} [{time...}] "{method} {path} {protocol}" {status} `
+	envoyPrefix       = `[{start_time}] "{method} {path} {protocol}" {response_code} {response_flags} `
+	combinedLogPrefix = commonLogPrefix + `{size} "{referer...}" "{user_agent...}" `
+	lastNumberHint    = "Apache and Tomcat 10 write %D in us, and Tomcat 9 in ms; if the line's last number is no duration, give --duration-column none"
+	durationNames     = "duration|latency|elapsed|took"
 )
 
 func newStartColumn(name string) Column { return Column{name: name, event: requestStart} }
@@ -81,12 +98,12 @@ var formats = []format{
 	},
 	{
 		// JMeter's default jmeter.properties sets sampleresult.timestamp.start=true.
-		name: "jmeter", markerColumn: "label", inferHeader: inferJMeterHeader, exclusions: []exclusion{jmeterTransaction},
+		name: "jmeter", markerColumn: "label", routeColumn: "label", inferHeader: inferJMeterHeader, exclusions: []exclusion{jmeterTransaction},
 		timeColumn: Column{"timeStamp", milliseconds, requestStart}, durationColumn: Column{name: "elapsed", unit: milliseconds},
 	},
 	{
 		// In k6 and Caddy the unit of the time is configurable, so it is inferred from the value.
-		name: "k6", markerColumn: "metric_name", isRequest: isK6Request, exclusions: []exclusion{failedConnection},
+		name: "k6", markerColumn: "metric_name", routeColumn: "name", isRequest: isK6Request, exclusions: []exclusion{failedConnection},
 		timeColumn: newEndColumn("timestamp"), durationColumn: Column{name: "metric_value", unit: milliseconds},
 	},
 	{
@@ -122,7 +139,7 @@ var formats = []format{
 		timeColumn: newStartColumn("start_time"), durationColumn: Column{name: "duration", unit: milliseconds},
 	},
 	{
-		name: "traefik-json", syntax: jsonSyntax{},
+		name: "traefik-json", syntax: jsonSyntax{}, exclusions: []exclusion{hijackedConnection},
 		timeColumn: newStartColumn("StartUTC|StartLocal"), durationColumn: Column{name: "Duration", unit: nanoseconds},
 	},
 	{
@@ -134,8 +151,12 @@ var formats = []format{
 		timeColumn: newEndColumn("msec|time_iso8601|time_local"), durationColumn: Column{name: "request_time|upstream_response_time", unit: seconds},
 	},
 	{
-		name:       "traefik",
-		syntax:     newTemplate(commonLogPrefix + `{size} "{referer...}" "{user_agent...}" {count} "{router...}" "{server...}" {duration}`),
+		name: "ingress-nginx", syntax: newTemplate(combinedLogPrefix + `{request_length#} {request_time} [{upstream_name...}] `),
+		timeColumn: newEndColumn("time"), durationColumn: Column{name: "request_time", unit: seconds},
+	},
+	{
+		name: "traefik", exclusions: []exclusion{hijackedConnection},
+		syntax:     newTemplate(combinedLogPrefix + `{count} "{router...}" "{server...}" {duration}`),
 		timeColumn: newStartColumn("time"), durationColumn: Column{name: "duration"},
 	},
 	{
@@ -157,6 +178,29 @@ var formats = []format{
 		name: "logfmt", syntax: logfmtSyntax{}, kindColumn: "msg",
 		timeColumn: newEndColumn("time|ts"), durationColumn: Column{name: durationNames},
 	},
+	{
+		name: "slog-json", syntax: jsonSyntax{}, markerColumn: "msg", kindColumn: "msg", minMedian: 10 * time.Microsecond,
+		timeColumn: newEndColumn("time"), durationColumn: Column{name: durationNames, unit: nanoseconds},
+		note: "A duration with no unit is taken to be in nanoseconds, as log/slog writes a time.Duration. For another unit, pass --duration-column :ms.",
+	},
+	{
+		name: "slog-json", syntax: jsonSyntax{}, markerColumn: "msg", kindColumn: "msg",
+		timeColumn: newEndColumn("time"), durationColumn: Column{name: "duration_ms|latency_ms|elapsed_ms|took_ms", unit: milliseconds},
+	},
+	{
+		name: "otlp", syntax: jsonSyntax{}, markerColumn: "otlp", kindColumn: "service.name", routeColumn: "name", exclusions: []exclusion{otherSpan},
+		timeColumn: Column{"startTimeUnixNano", nanoseconds, requestStart}, endColumn: Column{name: "endTimeUnixNano", unit: nanoseconds},
+		note: "If the spans are sampled, the real rate is higher: multiply it with --load.",
+	},
+	{name: "cloudfront", markerColumn: "x-edge-location", timeColumn: newEndColumn("time"), durationColumn: Column{name: "time-taken", unit: seconds}},
+	{name: "iis", markerColumn: "sc-win32-status", timeColumn: newEndColumn("time"), durationColumn: Column{name: "time-taken", unit: milliseconds}},
+	{
+		name: "w3c", markerColumn: "cs-method", timeColumn: newEndColumn("time"), durationColumn: Column{name: "time-taken"},
+		unitHint: "the W3C format and Tomcat write s, and IIS ms",
+	},
+	// Apache logs a request's start, and Tomcat its end.
+	{name: "access-log", syntax: newTemplate(combinedLogPrefix + `{duration$}`), timeColumn: Column{name: "time"}, durationColumn: Column{name: "duration"}, unitHint: lastNumberHint},
+	{name: "access-log", syntax: newTemplate(commonLogPrefix + `{size} {duration$}`), timeColumn: Column{name: "time"}, durationColumn: Column{name: "duration"}, unitHint: lastNumberHint},
 	{name: "access-log", syntax: newTemplate(commonLogPrefix), timeColumn: Column{name: "time"}}, // for --duration-column none
 	// These match any log whose columns the user names.
 	{name: "zap-console", syntax: zapConsoleSyntax{}},

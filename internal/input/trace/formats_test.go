@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +19,7 @@ func formatRequests(line string) (text string) {
 			"<clf-start>", start.Format("02/Jan/2006:15:04:05.000"), "<clf-end>", end.Format("02/Jan/2006:15:04:05.000"),
 			"<gin-end>", end.Format("2006/01/02 - 15:04:05.000"), "<offset>", fmt.Sprint(r.Arrival.Seconds()),
 			"<s>", fmt.Sprint(r.Duration.Seconds()), "<ms>", fmt.Sprint(r.Duration.Milliseconds()), "<ns>", fmt.Sprint(r.Duration.Nanoseconds()), "<go>", r.Duration.String(),
+			"<unix-start>", fmt.Sprint(start.UnixNano()), "<unix-end>", fmt.Sprint(end.UnixNano()), "<w3c-end>", end.Format("2006-01-02 15:04:05.000"),
 			"<retried>", fmt.Sprint((r.Duration-ms).Seconds(), ", - : 0.001"),
 		).Replace(line) + "\n"
 	}
@@ -63,6 +63,19 @@ func TestServicesLogsYieldTheSameRequests(t *testing.T) {
 		{format: "gin", header: "[GIN-debug] GET /a\n", line: "[GIN] <gin-end> |\x1b[97;42m 200 \x1b[0m|     <go> |   ::1 |\x1b[97;44m GET     \x1b[0m \"/a\"", expectedSkip: skipNotRequest},
 		{format: "logfmt", header: "time=" + at + " msg=migrated took=2s\n", line: `time=<end> msg=request latency=<go>`, expectedSkip: skipMissingDuration},
 		{format: "logfmt", line: `time=<end> level=INFO msg="a request, duration=9s" duration=<go>`},
+		{format: "slog-json", line: `{"duration":<ns>,"level":"INFO","msg":"request","time":"<end>"}`},
+		{format: "slog-json", line: `{"time":"<end>","level":"INFO","msg":"request","latency_ms":<ms>}`},
+		{format: "ghz", header: `{"count":3,"details":[`, line: `{"error":"a } b","latency":<ns>,"timestamp":"<end>"},`, footer: `{}],"endReason":"normal"}`, expectedSkip: skipNotRequest},
+		{format: "ingress-nginx", line: clf + `200 5 "-" "an agent" 140 <s> [shop-80] [] 192.0.2.9:80 5 9.000 200 93b885ad`},
+		{format: "traefik", line: strings.Replace(clf, "end", "start", 1) + `200 5 "-" "-" 1 "r" "-" <ms>ms`, footer: `192.0.2.1 - - [15/Jan/2027:08:00:00 +0000] "GET /ws HTTP/1.1" 0 0 "-" "-" 2 "r" "-" 4013ms`, expectedSkip: upgradedConnection.reason},
+		{format: "cloudfront", header: "#Version: 1.0\n#Fields: date time x-edge-location time-taken\n", line: "<w3c-end>\tA 1\t<s>"},
+		{format: "iis", header: "#Software: IIS\n#Fields: date time cs(User-Agent) sc-win32-status time-taken\n", line: `<w3c-end> "an agent" 0 <ms>`},
+		{
+			format: "otlp", expectedSkip: otherSpan.reason,
+			line: `{"resourceSpans":[{"scopeSpans":[{"spans":[{"kind":3,"startTimeUnixNano":"<unix-start>","endTimeUnixNano":"<unix-end>"},{"endTimeUnixNano":"<unix-end>","kind":2,"startTimeUnixNano":"<unix-start>"}]}]}]}`,
+		},
+		{format: "logfmt", line: `{"log":"time=<end> ","stream":"stdout","time":"` + at + `"}` + "\n" + `{"time":"` + at + `","stream":"stdout","log":"took=<go>\n"}`},
+		{format: "slog-json", line: `{"__REALTIME_TIMESTAMP":"1","MESSAGE":"{\"time\":\"<end>\",\"msg\":\"a\",\"took\":<ns>}"}`, footer: `{"MESSAGE":[27,91,109]}`, expectedSkip: skipInvalidJSON},
 	} {
 		text := test.header + formatRequests(test.line) + test.footer
 		for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
@@ -75,7 +88,7 @@ func TestServicesLogsYieldTheSameRequests(t *testing.T) {
 			for _, skipped := range actual.Skipped {
 				skip += skipped.Reason
 			}
-			if actual.Summary.Format != test.format || !slices.Equal(actual.Requests, fixtureRequests) || skip != test.expectedSkip {
+			if actual.Summary.Format != test.format || !hasSameTimes(actual.Requests, fixtureRequests) || skip != test.expectedSkip {
 				t.Errorf("got %s with %v, skipping %q; expected %s with %v, skipping %q", actual.Summary.Format, actual.Requests, skip, test.format, fixtureRequests, test.expectedSkip)
 			}
 		}
@@ -84,7 +97,7 @@ func TestServicesLogsYieldTheSameRequests(t *testing.T) {
 
 func TestOptionsSelectAndDescribeRequests(t *testing.T) {
 	const other = "2027-01-15T08:00:09Z"
-	arrivals := []Request{{0, 0}, {250 * ms, 0}, {1000 * ms, 0}}
+	arrivals := []Request{{}, {Arrival: 250 * ms}, {Arrival: 1000 * ms}}
 	for _, test := range []struct {
 		text, time, duration, end, pattern string
 		where                              []string
@@ -95,6 +108,10 @@ func TestOptionsSelectAndDescribeRequests(t *testing.T) {
 		{text: formatRequests("<end> GET took <ms>\n<end> PUT took 1"), pattern: `^(?P<time>\S+) (?P<method>\w+) took (?P<duration>\d+)`, time: ":end", duration: ":ms", where: []string{"method=GET"}, expected: fixtureRequests},
 		{text: formatRequests("<start> to <end>") + other, pattern: `(?P<time>\S+) to (?P<end>\S+)`, expected: fixtureRequests},
 		{text: formatRequests("time=<end> status=101 took=<go>"), where: []string{"status=*"}, expected: fixtureRequests},
+		{text: strings.ReplaceAll(formatRequests("<end> took <go>;"), "\n", " "), pattern: `^(?P<time>\S+) took (?P<duration>[^;]+)`, time: ":end", expected: fixtureRequests},
+		{text: formatRequests("time=<end> path=https://a.example/search?q took=<go>\ntime=<end> path=/b took=1s"), where: []string{"path=/search*"}, expected: fixtureRequests},
+		{text: formatRequests("time=<end> path=/rooms/7 took=<go>\ntime=<end> path=/rooms/7/ws took=1s"), where: []string{"path!=/rooms/*/ws"}, expected: fixtureRequests},
+		{text: formatRequests(`192.0.2.1 - - [<clf-end> +0000] "GET / HTTP/1.1" 200 5 <ms>`), time: ":end", duration: ":ms", expected: fixtureRequests},
 		{text: "TIMESTAMP,Tokens\n" + formatRequests("<start>,20"), expected: arrivals},
 		{text: "at\n" + formatRequests("<start>"), time: "at", expected: arrivals},
 		{text: formatRequests("time=<end> took=<go>"), duration: "none", expected: arrivals},
@@ -102,21 +119,21 @@ func TestOptionsSelectAndDescribeRequests(t *testing.T) {
 		var options Options
 		err := errors.Join(options.Time.Set(test.time), options.Duration.Set(test.duration), options.End.Set(test.end))
 		for _, condition := range test.where {
-			err = errors.Join(err, options.AddCondition(condition))
+			err = errors.Join(err, options.AddConditions(condition))
 		}
 		if test.pattern != "" {
 			options.Pattern = regexp.MustCompile(test.pattern)
 		}
 		actual, readErr := Read(t.Context(), writeLog(t, test.text), options)
-		if err = errors.Join(err, readErr); err != nil || !slices.Equal(actual.Requests, test.expected) {
+		if err = errors.Join(err, readErr); err != nil || !hasSameTimes(actual.Requests, test.expected) {
 			t.Errorf("log %.50q: got %+v and the error %v, expected %v", test.text, actual, err, test.expected)
 		}
 	}
 }
 
 func TestSeveralKindsOfRecordAreNoted(t *testing.T) {
-	notes := mustReadLog(t, formatRequests("time=<end> msg=request took=<go>\ntime=<end> msg=query took=1ms"), "", "").Notes
-	if expected := "--where 'msg=VALUE*'"; !strings.Contains(notes[0], expected) {
+	notes := mustReadLog(t, formatRequests("time=<end> msg=request took=<go>\ntime=<end> msg=query took=1ms"), "", "").Warnings
+	if expected := "--where 'msg=VALUE*'"; len(notes) != 1 || !strings.Contains(notes[0], expected) {
 		t.Errorf("got the notes %q, expected the first to contain %q", notes, expected)
 	}
 }
@@ -127,6 +144,10 @@ func TestRefusalsGiveTheNextStep(t *testing.T) {
 		{"Timestamp,User Count,Type,Name,Requests/s,50%\n1799143200,50,,Aggregated,500.0,40\n", "Timestamp", "50%:ms", "Locust's summary"},
 		{"timestamp,latency_ms\n1800000000,5\n", "", "", "--duration-column"},
 		{`192.0.2.1 - - [15/Jan/2027:08:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "agent"`, "", "", "rt=$request_time"},
+		{`192.0.2.1 - - [15/Jan/2027:08:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "agent" 20`, "", "", "has no unit"},
+		{`{"time":"2027-01-15T08:00:00Z","msg":"request","duration":250}`, "", "", "state the unit"},
+		{"Running 5s test @ http://a/\n  Thread Stats   Avg      Stdev\n", "", "", "summary of wrk"},
+		{`{"aggregate":{"counters":{"vusers.created":5}}}`, "", "", "artillery's summary"},
 		{"it took a while\n", "", "", "--pattern"},
 		{formatRequests("time=<end> status=101 took=<go>"), "", "", "--where 'status=*'"},
 		{vegetaRow + ",,0,GET,http://a/,\n" + vegetaRow + strings.Repeat("x", 17<<20), "", "", "-max-body=0"},

@@ -3,7 +3,6 @@ package trace
 import (
 	"errors"
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -97,7 +96,14 @@ func (zapConsoleSyntax) splitLine(line string, _ []string, fields *lineFields) (
 	return ""
 }
 
-var ghzPattern = regexp.MustCompile(`(?s)^\s*\{.*?"endReason"\s*:.*?"details"\s*:\s*\[`)
+// findGhzDetails returns the offset after the opening bracket of the requests in ghz's report, or 0 if head is not the start of one.
+func findGhzDetails(head string) int {
+	details := gjson.Get(head, "details")
+	if !strings.HasPrefix(strings.TrimSpace(head), "{") || !details.IsArray() || !details.Get("0.latency").Exists() {
+		return 0
+	}
+	return details.Index + 1
+}
 
 // An arrayReader puts each element of a JSON array on a line, so that they can be parsed
 // concurrently, which encoding/json cannot do. It starts after the opening bracket.

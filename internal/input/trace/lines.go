@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -19,13 +20,17 @@ type lineSyntax interface {
 type lineFields struct {
 	values []string
 	object string
+	rest   string // of the line, if that may hold more records
 }
 
 // A record is the result of parsing one line or row: two fields, a reason to skip it, or isBlank.
 type record struct {
 	timeText, durationText string
 	kind                   string // see format.kindColumn
+	route, fanOutText      string
+	class                  int
 	skipReason             string
+	continuesLine          bool // it is not the first record of its line
 	isBlank                bool
 }
 
@@ -45,6 +50,16 @@ func (l *layout) selectRecord(getField func(index int) string) record {
 		if e.matches(getField(e.index), r.durationText) && r.timeText != "" {
 			return record{skipReason: e.reason}
 		}
+	}
+	if l.routeColumn != "" {
+		r.route = getRoute(getField(l.routeIndex))
+	}
+	if l.options.FanOutColumn != "" {
+		r.fanOutText = getField(l.fanOutIndex)
+	}
+	isExcluded := func(e locatedExclusion) bool { return e.matches(getField(e.index), "") }
+	for r.class < len(l.classExclusions) && slices.ContainsFunc(l.classExclusions[r.class], isExcluded) {
+		r.class++
 	}
 	return r
 }
@@ -93,7 +108,9 @@ func (c *collector) readLines(reader *textReader, lines io.Reader) error {
 			return blocks.Err()
 		}
 		for _, r := range <-pendingBlocks[0] {
-			line++
+			if !r.continuesLine {
+				line++
+			}
 			if err := c.addRecord(line, r); err != nil {
 				return err
 			}
@@ -117,13 +134,20 @@ func splitBlocks(data []byte, atEOF bool) (advance int, block []byte, err error)
 	return blockSize + i + 1, data[:blockSize+i+1], nil
 }
 
-// parseBlock returns a record for each line of block. It is safe to call
+// parseBlock returns the records of block, at least one for each line. It is safe to call
 // concurrently, because only the layout of a CSV file changes after detection.
 func (l *layout) parseBlock(block string) []record {
 	records := make([]record, 0, strings.Count(block, "\n")+1)
 	var fields lineFields
 	for line := range strings.Lines(block) {
 		records = append(records, l.parseLine(line, &fields))
+		for fields.rest != "" {
+			line, fields.rest = fields.rest, ""
+			if r := l.parseLine(line, &fields); r.skipReason != skipNoMatch {
+				r.continuesLine = true
+				records = append(records, r)
+			}
+		}
 	}
 	return records
 }

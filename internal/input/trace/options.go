@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/poolbench/poolbench/internal/schema"
 )
 
 // Options say how to read a log. The zero value reads every request of a known format.
@@ -13,6 +15,9 @@ type Options struct {
 	Time, Duration, End Column
 	Pattern             *regexp.Regexp // with the named groups time, and duration or end
 	Where               []Condition
+	Classes             []ClassRule // a request is in the first that it matches
+	FanOutColumn        string
+	DefaultFanOut       schema.FanOut // of the requests for which neither of those gives one
 }
 
 // noDuration is the name of the duration column that leaves the durations out.
@@ -25,29 +30,70 @@ type Condition struct {
 	IsNegated bool
 }
 
-// AddCondition parses KEY=VALUE or KEY!=VALUE. Values for the same key are alternatives.
-func (o *Options) AddCondition(text string) error {
-	key, value, found := strings.Cut(text, "=")
-	key, isNegated := strings.CutSuffix(strings.TrimSpace(key), "!")
-	if key = strings.TrimSpace(key); !found || key == "" {
-		return fmt.Errorf("a condition must be KEY=VALUE or KEY!=VALUE, got %q", text)
+// AddConditions parses a comma-separated list of KEY=VALUE or KEY!=VALUE. Values for the same key are alternatives.
+func (o *Options) AddConditions(text string) (err error) {
+	for _, item := range splitConditions(text) {
+		if o.Where, err = appendCondition(o.Where, item); err != nil {
+			return err
+		}
 	}
-	i := slices.IndexFunc(o.Where, func(c Condition) bool { return c.Key == key && c.IsNegated == isNegated })
-	if i < 0 {
-		i, o.Where = len(o.Where), append(o.Where, Condition{Key: key, IsNegated: isNegated})
-	}
-	o.Where[i].Values = append(o.Where[i].Values, strings.TrimSpace(value))
 	return nil
 }
 
-// newExclusion returns the exclusion of the records that c does not select.
+// splitConditions does not split at a comma in a value.
+func splitConditions(text string) (items []string) {
+	for item := range strings.SplitSeq(text, ",") {
+		if last := len(items) - 1; last >= 0 && !strings.Contains(item, "=") {
+			items[last] += "," + item
+		} else {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+func appendCondition(conditions []Condition, text string) ([]Condition, error) {
+	key, value, found := strings.Cut(text, "=")
+	key, isNegated := strings.CutSuffix(strings.TrimSpace(key), "!")
+	if key = strings.TrimSpace(key); !found || key == "" {
+		return nil, fmt.Errorf("a condition must be KEY=VALUE or KEY!=VALUE, got %q", text)
+	}
+	i := slices.IndexFunc(conditions, func(c Condition) bool { return c.Key == key && c.IsNegated == isNegated })
+	if i < 0 {
+		i, conditions = len(conditions), append(conditions, Condition{Key: key, IsNegated: isNegated})
+	}
+	conditions[i].Values = append(conditions[i].Values, strings.TrimSpace(value))
+	return conditions, nil
+}
+
+func (c Condition) hasValue(actual string) bool {
+	return slices.ContainsFunc(c.Values, func(value string) bool {
+		prefix, isPrefix := strings.CutSuffix(value, "*")
+		return actual == value || isPrefix && strings.HasPrefix(actual, prefix)
+	})
+}
+
+// newExclusion returns the exclusion of the records that c does not select. A URL also matches by its path, and by its route.
 func (c Condition) newExclusion() exclusion {
 	return exclusion{skipNotSelected, c.Key, func(actual, _ string) bool {
-		return c.IsNegated == slices.ContainsFunc(c.Values, func(value string) bool {
-			prefix, isPrefix := strings.CutSuffix(value, "*")
-			return actual == value || isPrefix && strings.HasPrefix(actual, prefix)
-		})
+		return c.IsNegated == (c.hasValue(actual) || strings.IndexByte(actual, '/') >= 0 && (c.hasValue(removeOrigin(actual)) || slices.Contains(c.Values, getRoute(actual))))
 	}}
+}
+
+// listKeys returns the columns that the conditions and the fan-out need, by their flag.
+func (o Options) listKeys() (keys [][2]string) {
+	for _, condition := range o.Where {
+		keys = append(keys, [2]string{"--where", condition.Key})
+	}
+	for _, rule := range o.Classes {
+		for _, condition := range rule.conditions {
+			keys = append(keys, [2]string{"--class", condition.Key})
+		}
+	}
+	if o.FanOutColumn != "" {
+		keys = append(keys, [2]string{"--fan-out-column", o.FanOutColumn})
+	}
+	return keys
 }
 
 func (o Options) validate() error {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -23,7 +24,7 @@ const (
 
 var errRecordTooLong = fmt.Errorf("a line or a quoted value is longer than the limit of %s", units.FormatBytes(maxRecordSize))
 
-// A textReader reads a log as uncompressed UTF-8. It fails when ctx is canceled
+// A textReader reads a log as uncompressed UTF-8, without its wrappers. It fails when ctx is canceled
 // or a record exceeds maxRecordSize.
 type textReader struct {
 	ctx  context.Context
@@ -43,7 +44,17 @@ func newTextReader(ctx context.Context, file io.Reader) (r *textReader, head str
 			return nil, "", translateReadError(err)
 		}
 	}
-	text := bufio.NewReaderSize(transform.NewReader(uncompressed, unicode.BOMOverride(transform.Nop)), headSize)
+	r, head, err = peekHead(ctx, transform.NewReader(uncompressed, unicode.BOMOverride(transform.Nop)))
+	for _, w := range wrappers {
+		if firstLine, _, _ := strings.Cut(strings.TrimSpace(head), "\n"); err == nil && w.matches(firstLine) {
+			r, head, err = peekHead(ctx, newConvertingReader(r, w))
+		}
+	}
+	return r, head, err
+}
+
+func peekHead(ctx context.Context, source io.Reader) (r *textReader, head string, err error) {
+	text := bufio.NewReaderSize(source, headSize)
 	prefix, err := text.Peek(headSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, "", translateReadError(err)

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -11,7 +12,9 @@ import (
 	"github.com/poolbench/poolbench/internal/schema"
 )
 
-func summarizeRequests(requests []Request) schema.TraceSummary {
+// Summarize returns the summary of sorted requests, without its Format, Spread and ClassCount.
+// Their classes are part of its hash only if hasOwnClasses is set.
+func Summarize(requests []Request, hasOwnClasses bool) schema.TraceSummary {
 	n := len(requests)
 	durations := make([]time.Duration, n)
 	total := 0.0
@@ -21,7 +24,7 @@ func summarizeRequests(requests []Request) schema.TraceSummary {
 	}
 	slices.Sort(durations)
 	s := schema.TraceSummary{
-		Hash:     hashRequests(requests),
+		Hash:     hashRequests(requests, hasOwnClasses),
 		Requests: n,
 		Seconds:  requests[n-1].Arrival.Seconds(),
 		PeakRate: findPeakRate(requests),
@@ -32,6 +35,10 @@ func summarizeRequests(requests []Request) schema.TraceSummary {
 	}
 	if s.Seconds > 0 {
 		s.Rate = float64(n-1) / s.Seconds // n arrivals have n-1 intervals
+	}
+	for _, r := range requests {
+		s.FanOut.Min, s.FanOut.Max = min(cmp.Or(s.FanOut.Min, int64(r.FanOut)), int64(r.FanOut)), max(s.FanOut.Max, int64(r.FanOut))
+		s.TaskCount += int64(r.FanOut)
 	}
 	return s
 }
@@ -55,8 +62,8 @@ func findPeakRate(requests []Request) int {
 }
 
 // hashRequests returns the SHA-256 of every arrival and duration, each encoded as
-// little-endian 64-bit nanoseconds.
-func hashRequests(requests []Request) string {
+// little-endian 64-bit nanoseconds, and if hasOwnClasses of every fan-out and class.
+func hashRequests(requests []Request, hasOwnClasses bool) string {
 	h := sha256.New()
 	var buffer []byte
 	for chunk := range slices.Chunk(requests, 1024) {
@@ -64,6 +71,9 @@ func hashRequests(requests []Request) string {
 		for _, r := range chunk {
 			buffer = binary.LittleEndian.AppendUint64(buffer, uint64(r.Arrival))
 			buffer = binary.LittleEndian.AppendUint64(buffer, uint64(r.Duration))
+			if hasOwnClasses {
+				buffer = append(binary.LittleEndian.AppendUint16(buffer, r.FanOut), r.Class)
+			}
 		}
 		h.Write(buffer)
 	}

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,16 +10,16 @@ import (
 )
 
 // A template is the syntax of a text format, such as `[{time}] {status} {message...}|{took}`. A field
-// ends at the text that follows it, and has spaces only if its name ends in "...". One that ends in "#" must be a whole number. Text before the
-// first field may come anywhere in the line. A regular expression would take ten times as long.
+// ends at the text that follows it, and has spaces only if its name ends in "...". One that ends in "#" must be a whole number, and one
+// that ends in "$" must end the line. Text before the first field may come anywhere in the line. A regular expression would take ten times as long.
 type template struct {
 	prefix string
 	fields []templateField
 }
 
 type templateField struct {
-	name, terminator    string
-	hasSpaces, isNumber bool
+	name, terminator            string
+	hasSpaces, isNumber, isLast bool
 }
 
 func newTemplate(text string) template {
@@ -28,7 +29,8 @@ func newTemplate(text string) template {
 		name, terminator, _ := strings.Cut(part, "}")
 		name, hasSpaces := strings.CutSuffix(name, "...")
 		name, isNumber := strings.CutSuffix(name, "#")
-		t.fields = append(t.fields, templateField{name, terminator, hasSpaces, isNumber})
+		name, isLast := strings.CutSuffix(name, "$")
+		t.fields = append(t.fields, templateField{name, terminator, hasSpaces, isNumber, isLast})
 	}
 	return t
 }
@@ -48,7 +50,9 @@ func (t template) splitLine(line string, _ []string, fields *lineFields) (skipRe
 	for i := 0; found && i < len(t.fields); i++ {
 		field, value := t.fields[i], ""
 		rest = strings.TrimLeft(rest, " ")
-		if field.terminator == "" {
+		if field.isLast {
+			value = rest
+		} else if field.terminator == "" {
 			value, _, _ = strings.Cut(rest, " ")
 		} else {
 			value, rest, found = strings.Cut(rest, field.terminator)
@@ -85,11 +89,44 @@ func (p patternSyntax) listColumns(line string) (names, keys []string) {
 }
 
 func (p patternSyntax) splitLine(line string, _ []string, fields *lineFields) (skipReason string) {
-	if fields.values = p.FindStringSubmatch(line); fields.values == nil {
+	offsets := p.FindStringSubmatchIndex(line)
+	if offsets == nil {
 		return skipNoMatch
+	}
+	for i := 0; i < len(offsets); i += 2 {
+		fields.values = append(fields.values, line[max(offsets[i], 0):max(offsets[i+1], 0)])
+	}
+	if offsets[1] > 0 {
+		fields.rest = strings.TrimLeft(line[offsets[1]:], " \t,;|")
 	}
 	return ""
 }
+
+// checkOneRecord returns an error if a match in head takes its time from one record of a line and its duration from another.
+func (p patternSyntax) checkOneRecord(head string) error {
+	for line := range strings.Lines(head) {
+		line = strings.TrimSpace(line)
+		offsets, lastStart := p.FindStringSubmatchIndex(line), 0
+		for _, name := range []string{"time", "duration", "end"} {
+			if i := p.SubexpIndex(name); i >= 0 && offsets != nil {
+				lastStart = max(lastStart, offsets[2*i])
+			}
+		}
+		var fields lineFields
+		if i := p.SubexpIndex("duration"); i >= 0 && lastStart > 0 && p.splitLine(line[:lastStart], nil, &fields) == "" &&
+			strings.ContainsAny(fields.values[i], "0123456789") && countSimilar(line, fields.values[p.SubexpIndex("time")]) > 1 {
+			return fmt.Errorf("one match of --pattern spans several records of the line %.200q; write .*? in place of .*", line)
+		}
+	}
+	return nil
+}
+
+// countSimilar returns how many parts of line have the form of example, with any digits.
+func countSimilar(line, example string) int {
+	return strings.Count(digitsPattern.ReplaceAllString(line, "0"), digitsPattern.ReplaceAllString(example, "0"))
+}
+
+var digitsPattern = regexp.MustCompile(`\d+`)
 
 // logfmtSyntax has key=value pairs, as the text handler of log/slog writes them.
 type logfmtSyntax struct{}

@@ -3,11 +3,11 @@
 //
 // [Read] works in four stages:
 //
-//  1. It decompresses the file and decodes it to UTF-8 (reader.go).
+//  1. It decompresses the file and decodes it to UTF-8 (reader.go), and removes any wrapper (wrapper.go).
 //  2. It detects the format and the columns from the first lines (formats.go, detect.go).
 //  3. It extracts the time and the duration of each record (csv.go, lines.go), and
 //     parses them into a request (collector.go, value.go, number.go).
-//  4. It validates, sorts and summarizes the requests (validate.go, build.go).
+//  4. It validates, classifies, sorts and summarizes the requests (validate.go, class.go, build.go).
 package trace
 
 import (
@@ -36,6 +36,9 @@ const (
 type Request struct {
 	Arrival  time.Duration // offset from the arrival of the first request
 	Duration time.Duration // as logged, so it includes any queueing in the system that wrote the log
+	FanOut   uint16        // its tasks, or 0 if the trace does not say
+	route    uint16        // in collector.routes
+	Class    uint8         // an index of Trace.Classes
 }
 
 // A Trace holds the requests of a log. Only its Summary is stored in results.
@@ -43,11 +46,14 @@ type Trace struct {
 	Requests []Request // at least one; sorted by arrival, then by duration
 	Summary  schema.TraceSummary
 
+	Classes []schema.Class // the user's, or else the routes with most work; nil if there is only one
+
 	HasDurations bool // otherwise each is 0
 
 	TimeDescription, DurationDescription string         // how each column was interpreted, for display
 	Skipped                              []SkippedLines // sorted by FirstLine
-	Notes                                []string       // assumptions and warnings, for display
+	Notes                                []string       // assumptions, for display
+	Warnings                             []string       // signs that the requests are not what the user means
 }
 
 // A SkippedLines counts the lines that were skipped for one reason.
@@ -76,17 +82,17 @@ func readFile(ctx context.Context, file *os.File, options Options, requestLimit 
 	if err := cmp.Or(options.validate(), err); err != nil {
 		return nil, err
 	}
-	c := &collector{file: file, requestLimit: requestLimit}
-	ghzPrefix := ghzPattern.FindString(head[:min(len(head), 64<<10)])
-	if ghzPrefix != "" {
+	c := &collector{file: file, requestLimit: requestLimit, hasFanOuts: options.HasFanOuts()}
+	ghzOffset := findGhzDetails(head)
+	if ghzOffset > 0 {
 		c.layout, _, err = findLayout(`{"timestamp":"","latency":0,"error":"","status":""}`, []format{ghzFormat}, options)
 	} else {
 		c.layout, err = detectLayout(head, options)
 	}
 	switch {
 	case err != nil:
-	case ghzPrefix != "":
-		_, _ = reader.text.Discard(len(ghzPrefix)) // those bytes are buffered
+	case ghzOffset > 0:
+		_, _ = reader.text.Discard(ghzOffset) // those bytes are buffered
 		err = c.readLines(reader, &arrayReader{source: reader})
 	case c.format.syntax != nil:
 		err = c.readLines(reader, reader)

@@ -20,7 +20,7 @@ import (
 const ms = time.Millisecond
 
 // fixtureRequests are the requests in each of the logs below. The second one ends last.
-var fixtureRequests = []Request{{0, 20 * ms}, {250 * ms, 1500 * ms}, {1000 * ms, 5 * ms}}
+var fixtureRequests = []Request{{Duration: 20 * ms}, {Arrival: 250 * ms, Duration: 1500 * ms}, {Arrival: 1000 * ms, Duration: 5 * ms}}
 
 const (
 	heyHeader = "response-time,DNS+dialup,DNS,Request-write,Response-delay,Response-read,status-code,offset\n"
@@ -51,6 +51,10 @@ panic: not JSON
 Jan 15 08:00:01 web caddy[7]: {"ts":1800000001.85,"logger":"http.log.access","duration":1.5}
 {"ts":1800000002.5,"logger":"http.log.access","duration":0.1`
 )
+
+func hasSameTimes(a, b []Request) bool {
+	return slices.EqualFunc(a, b, func(x, y Request) bool { return x.Arrival == y.Arrival && x.Duration == y.Duration })
+}
 
 func writeLog(t *testing.T, text string) string {
 	t.Helper()
@@ -125,7 +129,7 @@ func TestEveryFormatAndEncodingYieldsTheSameRequests(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			actual := mustReadLog(t, test.text, test.time, test.duration)
-			if !slices.Equal(actual.Requests, fixtureRequests) {
+			if !hasSameTimes(actual.Requests, fixtureRequests) {
 				t.Errorf("Requests = %v, expected %v", actual.Requests, fixtureRequests)
 			}
 			if actual.Summary.Format != test.format || actual.Summary.Hash != expectedHash {
@@ -170,7 +174,7 @@ func TestSkippedLinesAreCounted(t *testing.T) {
 		if !slices.Equal(actual.Skipped, test.expected) {
 			t.Errorf("Skipped = %v, expected %v", actual.Skipped, test.expected)
 		}
-		if !slices.Equal(actual.Requests, fixtureRequests) {
+		if !hasSameTimes(actual.Requests, fixtureRequests) {
 			t.Errorf("Requests = %v, expected %v", actual.Requests, fixtureRequests)
 		}
 	}
@@ -220,7 +224,7 @@ func TestJSONLineNumbersContinueAcrossBlocks(t *testing.T) {
 		t.Fatalf("read %d requests, expected %d", len(trace.Requests), recordCount)
 	}
 	for i, actual := range trace.Requests {
-		if expected := (Request{time.Duration(i) * ms, time.Duration(i+1) * time.Microsecond}); actual != expected {
+		if expected := (Request{Arrival: time.Duration(i) * ms, Duration: time.Duration(i+1) * time.Microsecond}); actual != expected {
 			t.Fatalf("request %d = %v, expected %v", i, actual, expected)
 		}
 	}

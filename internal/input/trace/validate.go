@@ -58,10 +58,14 @@ func (c *collector) validateTimes() error {
 
 // validateMedianDuration returns an error if median is implausible for a service.
 func (c *collector) validateMedianDuration(median time.Duration) error {
-	if median == 0 || minMedianDuration <= median && median <= maxMedianDuration {
+	minMedian := minMedianDuration
+	if c.options.Duration.unit == (unit{}) {
+		minMedian = max(minMedian, c.format.minMedian)
+	}
+	if median == 0 || minMedian <= median && median <= maxMedianDuration {
 		return nil
 	}
 	return fmt.Errorf("the median duration must be from %s to %s, got %s when read in %s; %s",
-		units.FormatDuration(minMedianDuration), units.FormatDuration(maxMedianDuration), units.FormatDuration(median),
+		units.FormatDuration(minMedian), units.FormatDuration(maxMedianDuration), units.FormatDuration(median),
 		cmp.Or(c.durationColumn.unit.name, "the unit written with each value"), c.formatDurationUnitHint())
 }

@@ -148,7 +148,7 @@ func (c *collector) parseDuration(text string) (time.Duration, error) {
 	}
 	u := c.durationColumn.unit
 	if !u.isKnown() {
-		return 0, fmt.Errorf("has no unit; %s", c.formatDurationUnitHint())
+		return 0, errors.New(strings.TrimSuffix("has no unit; "+c.formatDurationUnitHint()+": "+c.format.unitHint, ": "))
 	}
 	nanos, ok := n.toNanoseconds(u)
 	if !ok || time.Duration(nanos) > maxDuration {

@@ -4,109 +4,59 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/poolbench/poolbench/impls"
-	"github.com/poolbench/poolbench/internal/analysis/ranking"
+	"github.com/poolbench/poolbench/internal/analysis/advice"
 	"github.com/poolbench/poolbench/internal/schema"
-	"github.com/poolbench/poolbench/internal/stats"
-	"github.com/poolbench/poolbench/internal/units"
 )
 
-// A Setup is a pool with its worker count, queue size and overflow policy.
-type Setup struct {
-	Pool      string                `json:"pool"`
-	Workers   int64                 `json:"workers"`
-	Unlimited bool                  `json:"ignores_workers,omitempty"`
-	Queue     int64                 `json:"queue"` // impls.Unbuffered for none, and 0 if it has no bound
-	OnFull    schema.OverflowPolicy `json:"on_full,omitempty"`
-	MaxWait   time.Duration         `json:"max_wait_ns,omitempty"`
-
-	hasMaxWait bool
-	stdlibOnly bool // the pool needs only the standard library
-	queueKind  impls.QueueKind
-}
-
-func newSetup(p impls.Impl) Setup {
-	external := slices.ContainsFunc(p.Usage.Imports, func(path string) bool { return strings.Contains(path, ".") })
-	return Setup{Pool: p.Name, Unlimited: p.NoWorkerLimit, stdlibOnly: p.Usage.Code != "" && !external, queueKind: p.Queue, hasMaxWait: p.HasMaxWait}
-}
-
-// withSize returns the pool with the given size. It ignores queue if the pool's queue is not configurable.
-func (s Setup) withSize(workers, queue int64) Choice {
-	s.Workers = workers
-	switch s.queueKind {
+// newChoice returns pool with the given size. It ignores queue if the pool's queue is not configurable.
+func newChoice(pool impls.Impl, workers, queue int64) advice.Choice {
+	setup := advice.Setup{Pool: pool.Name, Unlimited: pool.NoWorkerLimit, Workers: workers, Queue: cmp.Or(queue, impls.DefaultQueue)}
+	switch pool.Queue {
 	case impls.NoQueue:
-		s.Queue = impls.Unbuffered
+		setup.Queue = impls.Unbuffered
 	case impls.UnboundedQueue:
-		s.Queue = 0
-	default:
-		s.Queue = cmp.Or(queue, impls.DefaultQueue)
+		setup.Queue = 0
 	}
-	return Choice{Setup: s}
+	return advice.Choice{Setup: setup}
 }
 
-// A Choice is a Setup with the medians of its latest samples, if it has any.
-type Choice struct {
-	Setup
-	Throughput float64       `json:"tasks_per_second"`
-	P99        time.Duration `json:"p99_ns,omitempty"`
-	CPU        time.Duration `json:"cpu_ns_per_task"`
-	Memory     int64         `json:"memory_bytes"`
-	RSS        int64         `json:"peak_rss_bytes"`
-	Samples    int           `json:"samples"`
-	MissReason string        `json:"misses_goal,omitempty"`
-
-	goroutines float64
-	row        ranking.Row
+func (s *search) getPool(name string) impls.Impl {
+	return s.Pools[slices.IndexFunc(s.Pools, func(pool impls.Impl) bool { return pool.Name == name })]
 }
 
-// withSamples returns a Choice whose metrics come from samples.
-func (s Setup) withSamples(samples []schema.Sample) Choice {
-	r := ranking.NewRow(schema.PoolInfo{Name: s.Pool}, samples)
-	c := Choice{Setup: s, row: r, Samples: len(r.Samples)}
-	if !r.IsFinished() {
-		c.MissReason = r.GetTypicalSample().Failure()
-		return c
+// getDependencyRank sorts the pools that need only the standard library first.
+func getDependencyRank(pool impls.Impl) int {
+	if pool.Usage.Code == "" || slices.ContainsFunc(pool.Usage.Imports, func(path string) bool { return strings.Contains(path, ".") }) {
+		return 1
 	}
-	c.Throughput, c.CPU = 1e9/r.GetMedian(schema.Time), time.Duration(r.GetMedian(schema.CPU))
-	c.Memory, c.RSS = int64(r.GetMedian(schema.Memory)), int64(r.GetMedian(schema.RSS))
-	c.goroutines = r.GetMedian(schema.Goroutines)
-	if r.Samples[0].TracksCompletion() {
-		point := r.GetLoadPoint()
-		c.Throughput, c.P99 = point.Goodput, point.Wait
+	return 0
+}
+
+func getConcurrency(c advice.Choice) float64 {
+	if c.Unlimited && c.Samples > 0 {
+		return max(c.Row.GetMedian(schema.Goroutines), 1)
 	}
-	c.Throughput = schema.RoundMetric(c.Throughput)
-	return c
+	return float64(c.Workers)
 }
 
-func (c Choice) missesGoal() bool { return c.MissReason != "" }
-
-// estimateLogRatio returns the interval of log(a/b) for a metric, over the rounds in which both ran.
-func estimateLogRatio(a, b Choice, m schema.Metric) (_ stats.Interval, pairs int) {
-	return ranking.CompareRows(a.row, b.row, m, stats.Rule{Alpha: stats.Alpha}) // the number of rounds is fixed
-}
-
-// isBehind reports whether a is shown to be worse than b on a metric.
-func isBehind(a, b Choice, m schema.Metric) bool {
-	interval, pairs := estimateLogRatio(a, b, m)
-	return pairs > 0 && stats.JudgeStanding(interval) == stats.Behind
-}
-
-// noteStdlibAlternatives notes that the recommended pool needs no library, or else each standard-library
-// runner-up that is not shown to be behind it on metric. It skips notedPools.
-func (s *search) noteStdlibAlternatives(recommended Choice, metric schema.Metric, notedPools ...string) {
-	if recommended.stdlibOnly {
-		s.addNote("Plain Go is enough here: %s needs no library.", recommended.Pool)
-		return
-	}
-	for _, c := range s.advice.RunnersUp {
-		if !c.stdlibOnly || c.missesGoal() || slices.Contains(notedPools, c.Pool) {
-			continue
+// preferSimplest moves to the front of ranked the smallest of the choices that are as good as the
+// leader, and among those one that needs no library. Without any, it is the first that meets the goal.
+func (s *search) preferSimplest(ranked []advice.Choice, isAsGood func(advice.Choice) bool) {
+	getGroup := func(c advice.Choice) int {
+		switch {
+		case c.MissesGoal():
+			return 2
+		case !isAsGood(c):
+			return 1
 		}
-		notedPools = append(notedPools, c.Pool)
-		if stats.LooksTied(c.row.GetMedian(metric), recommended.row.GetMedian(metric)) || !isBehind(c, recommended, metric) {
-			s.addNote("%s, which is plain Go, is not shown to be behind, with %s of memory against the recommended pool's %s.", c.Pool, units.FormatBytes(float64(c.Memory)), units.FormatBytes(float64(recommended.Memory)))
-		}
+		return 0
 	}
+	slices.SortStableFunc(ranked, func(a, b advice.Choice) int {
+		if getGroup(a) > 0 || getGroup(b) > 0 {
+			return getGroup(a) - getGroup(b)
+		}
+		return cmp.Or(cmp.Compare(getConcurrency(a), getConcurrency(b)), getDependencyRank(s.getPool(a.Pool))-getDependencyRank(s.getPool(b.Pool)))
+	})
 }

@@ -3,8 +3,7 @@ package sizing
 import (
 	"bytes"
 	"cmp"
-	_ "embed"
-	"fmt"
+	"embed"
 	"go/format"
 	"slices"
 	"strconv"
@@ -12,81 +11,73 @@ import (
 	"text/template"
 
 	"github.com/poolbench/poolbench/impls"
+	"github.com/poolbench/poolbench/internal/analysis/advice"
 	"github.com/poolbench/poolbench/internal/schema"
 )
 
 var (
-	//go:embed service.go.tmpl
-	serviceText     string
-	serviceTemplate = template.Must(template.New("service").Parse(serviceText))
+	//go:embed *.go.tmpl
+	templateFiles   embed.FS
+	programTemplate = template.Must(template.ParseFS(templateFiles, "program.go.tmpl", "service.go.tmpl"))
 )
 
-// serviceParts is the input of serviceTemplate.
-type serviceParts struct {
-	Imports, Constants       string
-	Build, Submit, Stop      string
-	Rejects, FansOut, Groups bool
-	SubmitterLimit           int64
-	Capacity                 int64 // if positive, a counter refuses requests while this many tasks are unfinished
+// A program is the input of programTemplate.
+type program struct {
+	advice.Setup
+	StandardImports, OtherImports []string
+	QueueText                     string // empty if the pool has no queue size
+	Statements                    string // of impls.Usage
+	IsService, Rejects, FansOut   bool
+
+	// A service has the three parts of Statements. It admits a request with
+	// SubmitRequest or, if Capacity is positive, while fewer tasks than that are unfinished.
+	Build, Submit, Stop, SubmitRequest string
+	Capacity                           int64
+	LimitedClass                       string
 }
 
 // GenerateCode returns a program that builds pool with the values in setup, and runs a task in it. For
 // traffic that arrives over time, it is code for a service. It is "" if pool.Usage has no example for setup.OnFull.
-func GenerateCode(pool impls.Impl, setup Setup, traffic schema.Scenario) (string, error) {
-	statements, declarations := pool.Usage.Code, "task := func() { /* your work */ }\n"
-	rejects, fansOut := setup.OnFull == schema.Reject, traffic.FanOut.Max > 0
-	if rejects && !fansOut { // the tasks of an admitted request are never rejected
-		statements = pool.Usage.Rejecting
-		declarations += "reject := func() { /* the pool is full: answer 503, or drop the task */ }\n"
+func GenerateCode(pool impls.Impl, setup advice.Setup, goal advice.Goal) (string, error) {
+	p := program{Setup: setup, Statements: pool.Usage.Code, Rejects: setup.OnFull == schema.Reject, FansOut: goal.FanOut.Max > 0}
+	if p.Rejects && !p.FansOut { // the tasks of an admitted request are never rejected
+		p.Statements = pool.Usage.Rejecting
 	}
-	if statements = strings.TrimSpace(statements); statements == "" {
+	if p.Statements = strings.TrimSpace(p.Statements); p.Statements == "" {
 		return "", nil
 	}
-	paths, constants := slices.Clone(pool.Usage.Imports), ""
-	if !pool.NoWorkerLimit {
-		constants = fmt.Sprintf("const workers = %d\n", setup.Workers)
-	}
-	if strings.Contains(statements, "queue") {
-		queue := strconv.FormatInt(setup.Queue, 10)
-		if setup.Queue == impls.Unbuffered {
-			queue = cmp.Or(pool.Usage.NoQueue, "0")
+	if strings.Contains(p.Statements, "queue") {
+		if p.QueueText = strconv.FormatInt(setup.Queue, 10); setup.Queue == impls.Unbuffered {
+			p.QueueText = cmp.Or(pool.Usage.NoQueue, "0")
 		}
-		constants += "const queue = " + queue + "\n"
+	}
+	paths := slices.Clone(pool.Usage.Imports)
+	if parts := strings.Split(p.Statements, "\n\n"); goal.IsPaced() && len(parts) == 3 {
+		p.IsService, p.Build, p.Submit, p.Stop = true, parts[0], parts[1], parts[2]
+		paths = append(paths, "context", "errors", "fmt", "runtime/debug", "sync")
 	}
 	if setup.MaxWait > 0 {
-		paths, constants = append(paths, "time"), constants+fmt.Sprintf("const maxWait = %d * time.Millisecond\n", max(setup.MaxWait.Milliseconds(), 1))
-		statements = strings.Replace(statements, "Queue: queue}", "Queue: queue, MaxWait: maxWait}", 1)
+		p.Build, paths = cmp.Or(pool.Usage.BuildWithMaxWait, p.Build), append(paths, "time")
 	}
-
+	if p.IsService && p.Rejects && p.FansOut {
+		if p.SubmitRequest = pool.Usage.SubmitRequest; p.SubmitRequest == "" {
+			p.Capacity, paths = setup.Workers+max(setup.Queue, 0), append(paths, "sync/atomic")
+		}
+	}
+	if setup.ClassLimit.Running > 0 {
+		p.LimitedClass = goal.Classes[setup.ClassLimit.Class].Name
+	}
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		if strings.Contains(path, ".") {
+			p.OtherImports = append(p.OtherImports, path)
+		} else {
+			p.StandardImports = append(p.StandardImports, path)
+		}
+	}
 	var source bytes.Buffer
-	if paragraphs := strings.Split(statements, "\n\n"); traffic.IsPaced() && len(paragraphs) == 3 {
-		parts := serviceParts{
-			Constants: constants, Build: paragraphs[0], Submit: paragraphs[1], Stop: paragraphs[2], Rejects: rejects, FansOut: fansOut,
-			Groups: rejects && fansOut && pool.Requests == "TryGroup", SubmitterLimit: setup.Workers,
-		}
-		if rejects && fansOut && !parts.Groups {
-			parts.Capacity, paths = setup.Workers+max(setup.Queue, 0), append(paths, "sync/atomic")
-		}
-		parts.Imports = formatImports(append(paths, "context", "errors", "fmt", "runtime/debug", "sync"))
-		if err := serviceTemplate.Execute(&source, parts); err != nil {
-			return "", err
-		}
-	} else {
-		fmt.Fprintf(&source, "package main\n\nimport (\n%s)\n\nfunc main() {\n%s%s\n%s\n}\n", formatImports(paths), constants, declarations, statements)
+	if err := programTemplate.Execute(&source, p); err != nil {
+		return "", err
 	}
 	formatted, err := format.Source(source.Bytes())
 	return string(formatted), err
-}
-
-// formatImports returns the lines of an import declaration, with the standard library first.
-func formatImports(paths []string) string {
-	var standard, others string
-	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
-		if strings.Contains(path, ".") {
-			others += strconv.Quote(path) + "\n"
-		} else {
-			standard += strconv.Quote(path) + "\n"
-		}
-	}
-	return standard + "\n" + others
 }

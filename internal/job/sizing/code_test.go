@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/poolbench/poolbench/impls"
+	"github.com/poolbench/poolbench/internal/analysis/advice"
 	"github.com/poolbench/poolbench/internal/catalog"
 	"github.com/poolbench/poolbench/internal/job/sizing"
 	"github.com/poolbench/poolbench/internal/schema"
@@ -49,18 +50,18 @@ func TestGeneratedCodeRunsForEveryPool(t *testing.T) {
 	directory, calls, expected := t.TempDir(), "", ""
 	for _, pool := range catalog.BuiltInPools() {
 		for _, variant := range []struct {
-			setup   sizing.Setup
+			setup   advice.Setup
 			traffic schema.Scenario
 		}{
-			{sizing.Setup{}, schema.Scenario{}},
-			{sizing.Setup{OnFull: schema.Block}, schema.Scenario{Rate: 1}},
-			{sizing.Setup{OnFull: schema.Reject}, schema.Scenario{Rate: 1}},
-			{sizing.Setup{OnFull: schema.Reject}, schema.Scenario{Rate: 1, FanOut: schema.FanOut{Min: 1, Max: 2}}},
-			{sizing.Setup{OnFull: schema.Reject, MaxWait: time.Hour}, schema.Scenario{Rate: 1}},
-			{sizing.Setup{OnFull: schema.Reject, MaxWait: time.Hour}, schema.Scenario{Rate: 1, FanOut: schema.FanOut{Min: 1, Max: 2}}},
+			{advice.Setup{}, schema.Scenario{}},
+			{advice.Setup{OnFull: schema.Block}, schema.Scenario{Rate: 1}},
+			{advice.Setup{OnFull: schema.Reject}, schema.Scenario{Rate: 1}},
+			{advice.Setup{OnFull: schema.Reject, ClassLimit: schema.ClassLimit{Running: 1, Waiting: 2}}, schema.Scenario{Rate: 1, FanOut: schema.FanOut{Min: 1, Max: 2}}},
+			{advice.Setup{OnFull: schema.Reject, MaxWait: time.Hour}, schema.Scenario{Rate: 1}},
+			{advice.Setup{OnFull: schema.Reject, MaxWait: time.Hour}, schema.Scenario{Rate: 1, FanOut: schema.FanOut{Min: 1, Max: 2}}},
 		} {
 			variant.setup.Workers, variant.setup.Queue = 6, 7
-			code, err := sizing.GenerateCode(pool, variant.setup, variant.traffic)
+			code, err := sizing.GenerateCode(pool, variant.setup, advice.Goal{Entry: schema.Entry{Case: schema.Case{Scenario: variant.traffic}}, Classes: []schema.Class{{Name: "path=\"*/\n"}}})
 			if err != nil {
 				t.Fatal(pool.Name, err)
 			}

@@ -1,18 +1,15 @@
 package sizing
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/poolbench/poolbench/impls"
+	"github.com/poolbench/poolbench/internal/analysis/advice"
 	"github.com/poolbench/poolbench/internal/schema"
 	"github.com/poolbench/poolbench/internal/stats"
-	"github.com/poolbench/poolbench/internal/units"
 )
 
 const (
@@ -26,10 +23,9 @@ var workerGrowthFactors = []float64{1.1, 1.25, 2}
 
 // confirmSize runs the simulated size on real pools, and increases it until it meets the goal.
 func (s *pacedSearch) confirmSize(ctx context.Context) error {
-	s.noteExcludedPools()
 	s.recommendSimulated(ctx)
 	if ctx.Err() != nil {
-		s.advice.Headroom = s.Headroom // the search for extra headroom was interrupted
+		s.result.Headroom = s.Headroom // the search for extra headroom was interrupted
 		return context.Cause(ctx)
 	}
 	sampleTime := s.simulateLoad(ctx, s.LoadFactor()).Wall
@@ -47,19 +43,19 @@ func (s *pacedSearch) confirmSize(ctx context.Context) error {
 		}
 		s.recommendSimulated(ctx)
 	} else if len(s.candidates) > 1 {
-		s.addNote("Samples take too long here to compare pools, so only one is tried.")
+		s.evidence.IsOnlyPoolTried = true
 	}
 	for increaseCount := 0; ; {
 		best, err := s.measureRecommended(ctx)
 		switch {
 		case err != nil:
 			return err
-		case !best.missesGoal():
+		case !best.MissesGoal():
 			return s.recommendMeasured(ctx, best)
-		case !best.row.IsFinished() && len(s.candidates) > 1:
-			s.addNote("%s is ruled out (%s).", best.Pool, best.MissReason)
-			s.candidates = slices.DeleteFunc(s.candidates, func(setup Setup) bool { return setup.Pool == best.Pool })
-		case !best.row.IsFinished() || increaseCount == len(workerGrowthFactors) || best.Unlimited:
+		case !best.Row.IsFinished() && len(s.candidates) > 1:
+			s.evidence.Failed = append(s.evidence.Failed, best)
+			s.candidates = slices.DeleteFunc(s.candidates, func(pool impls.Impl) bool { return pool.Name == best.Pool })
+		case !best.Row.IsFinished() || increaseCount == len(workerGrowthFactors) || best.Unlimited:
 			return s.explainMeasuredMiss(best)
 		default:
 			s.increaseSize(best, workerGrowthFactors[increaseCount])
@@ -70,22 +66,23 @@ func (s *pacedSearch) confirmSize(ctx context.Context) error {
 }
 
 // getTopChoices returns the first count candidates, at the current size.
-func (s *pacedSearch) getTopChoices(count int) (choices []Choice) {
-	for _, setup := range s.candidates[:min(count, len(s.candidates))] {
-		setup.MaxWait = s.size.maxWait
-		choices = append(choices, setup.withSize(s.size.workers, s.size.queue))
+func (s *pacedSearch) getTopChoices(count int) (choices []advice.Choice) {
+	for _, pool := range s.candidates[:min(count, len(s.candidates))] {
+		c := newChoice(pool, s.size.workers, s.size.queue)
+		c.OnFull, c.MaxWait, c.ClassLimit = s.OnFull, s.size.maxWait, s.size.classLimit
+		choices = append(choices, c)
 	}
 	return choices
 }
 
-// measureSegment samples choices on segment.
-func (s *pacedSearch) measureSegment(ctx context.Context, segment trafficSegment, request roundsRequest, choices ...Choice) ([]Choice, error) {
+// newMeasuredEntry returns the entry for real samples of segment, at the current size.
+func (s *pacedSearch) newMeasuredEntry(ctx context.Context, segment trafficSegment) schema.Entry {
 	e := s.newSegmentEntry(segment, s.size)
 	e.Timeout = 10*time.Second + 4*s.simulateSegment(ctx, segment, s.size, s.OnFull).Wall
 	if s.Work.Opaque() { // a custom task's durations differ from the simulated ones
 		e.Timeout += 10 * s.model.tail
 	}
-	return s.measureChoices(ctx, e, request, choices...)
+	return e
 }
 
 // getShortSegment returns the start of the busiest segment, for a sample that lasts about length.
@@ -100,66 +97,64 @@ func (s *pacedSearch) getShortSegment(length time.Duration) trafficSegment {
 // rankCandidates runs every candidate briefly, and then the best standard-library pool against the
 // best other one. It sorts them by CPU time. The winner is confirmed on other samples than these.
 func (s *pacedSearch) rankCandidates(ctx context.Context) error {
-	measure := func(rounds int, choices []Choice) ([]Choice, error) {
+	rank := func(rounds int, choices []advice.Choice) ([]advice.Choice, error) {
 		segment := s.getShortSegment(s.divideBudget(8) / time.Duration(rounds*len(choices)))
-		choices, err := s.measureSegment(ctx, segment, roundsRequest{rounds: rounds}, choices...)
+		choices, _, err := s.rankChoices(ctx, contest{entry: s.newMeasuredEntry(ctx, segment), rankedBy: schema.CPU, rounds: rounds}, choices)
 		for i, c := range choices {
-			choices[i].MissReason = findViolation(s.getLimits(), c.row.GetTypicalSample())
+			choices[i].MissReason = findViolation(s.getLimits(), c.Row.GetTypicalSample())
 		}
 		return choices, err
 	}
-	choices, err := measure(1, s.getTopChoices(len(s.candidates)))
+	choices, err := rank(1, s.getTopChoices(len(s.candidates)))
 	if err != nil {
 		return err
 	}
-	sortChoices(choices, getCPUCost)
-	if i := slices.IndexFunc(choices, func(c Choice) bool { return c.stdlibOnly && c.row.IsFinished() }); i > 0 {
+	s.preferSimplest(choices, func(advice.Choice) bool { return false })
+	if i := slices.IndexFunc(choices, func(c advice.Choice) bool { return getDependencyRank(s.getPool(c.Pool)) == 0 && c.Row.IsFinished() }); i > 0 {
 		choices = slices.Concat(choices[i:i+1], choices[:i], choices[i+1:])
 	}
-	finalists, err := measure(roundsPerCheck, choices[:2])
-	if err != nil {
+	if s.finalists, err = rank(roundsPerCheck, choices[:2]); err != nil {
 		return err
 	}
-	rankChoices(finalists, cpuCriterion)
-	s.finalists = finalists
-	for i, c := range slices.Concat(finalists, choices[2:]) {
-		s.candidates[i] = c.Setup
+	s.preferSimplest(s.finalists, func(c advice.Choice) bool { return c.Row.Standing != stats.Behind })
+	for i, c := range slices.Concat(s.finalists, choices[2:]) {
+		s.candidates[i] = s.getPool(c.Pool)
 	}
 	return nil
 }
 
 // measureRecommended samples the first candidate at the current size.
-func (s *pacedSearch) measureRecommended(ctx context.Context) (Choice, error) {
+func (s *pacedSearch) measureRecommended(ctx context.Context) (advice.Choice, error) {
 	// The peak load comes first, as a size is most likely to fail there.
 	atPeak, err := s.measureAtPeak(ctx, s.getTopChoices(1)[0])
-	if err != nil || atPeak.missesGoal() {
+	if err != nil || atPeak.MissesGoal() {
 		return atPeak, err
 	}
 	choice, status, err := s.measureAtGoal(ctx, atPeak)
-	if err == nil && !choice.missesGoal() {
-		s.measured = map[condition]Choice{{load: s.getPeakLoad()}: atPeak}
-		s.measured[condition{load: s.LoadFactor()}], s.advice.Status = choice, status
-		if i := slices.IndexFunc(s.finalists, func(c Choice) bool { return c.Pool == choice.Pool }); i >= 0 {
-			s.advice.Compared, s.advice.RunnersUp = &s.finalists[i], slices.Delete(slices.Clone(s.finalists), i, i+1)
+	if err == nil && !choice.MissesGoal() {
+		s.measured = map[condition]advice.Choice{{load: s.getPeakLoad()}: atPeak}
+		s.measured[condition{load: s.LoadFactor()}], s.result.Status = choice, status
+		if i := slices.IndexFunc(s.finalists, func(c advice.Choice) bool { return c.Pool == choice.Pool }); i >= 0 {
+			s.result.Compared, s.result.RunnersUp = &s.finalists[i], slices.Delete(slices.Clone(s.finalists), i, i+1)
 		}
-		s.noteEvidence(s.getLimitsWithBacklog(ctx, s.LoadFactor()), choice)
+		s.recordBounds(ctx, choice)
 	}
 	return choice, err
 }
 
 // measureAtGoal samples c at the goal's load, twice as often if that leaves doubt.
-func (s *pacedSearch) measureAtGoal(ctx context.Context, c Choice) (_ Choice, status Status, _ error) {
+func (s *pacedSearch) measureAtGoal(ctx context.Context, c advice.Choice) (_ advice.Choice, status advice.Status, _ error) {
 	segment := s.getBusiestSegment(s.LoadFactor())
 	limits := s.getLimitsWithBacklog(ctx, segment.load)
 	rounds := roundsRequest{rounds: roundsPerCheck, stopEarly: func(samples []schema.Sample) bool { return isFutile(limits, samples) }}
 	var samples []schema.Sample
 	for range 2 {
-		measured, err := s.measureSegment(ctx, segment, rounds, c)
+		measured, err := s.measureChoice(ctx, s.newMeasuredEntry(ctx, segment), rounds, c)
 		if err != nil {
 			return c, status, err
 		}
-		samples = append(samples, measured[0].row.Samples...)
-		if c, status = judgeChoice(limits, c.withSamples(samples)); status != Undecided {
+		samples = append(samples, measured.Row.Samples...)
+		if c, status = judgeChoice(limits, c.WithSamples(samples)); status != advice.Undecided {
 			break
 		}
 	}
@@ -167,20 +162,19 @@ func (s *pacedSearch) measureAtGoal(ctx context.Context, c Choice) (_ Choice, st
 }
 
 // measureOnce takes one sample of c, and sets MissReason if it misses the goal.
-func (s *pacedSearch) measureOnce(ctx context.Context, c Choice, under condition) (Choice, error) {
-	measured, err := s.measureSegment(ctx, s.getSegment(under), roundsRequest{rounds: 1}, c)
+func (s *pacedSearch) measureOnce(ctx context.Context, c advice.Choice, under condition) (advice.Choice, error) {
+	c, err := s.measureChoice(ctx, s.newMeasuredEntry(ctx, s.getSegment(under)), roundsRequest{rounds: 1}, c)
 	if err != nil {
 		return c, err
 	}
-	c = measured[0]
-	c.MissReason = findViolation(s.getLimitsWithBacklog(ctx, under.load), c.row.GetTypicalSample())
+	c.MissReason = findViolation(s.getLimitsWithBacklog(ctx, under.load), c.Row.GetTypicalSample())
 	return c, nil
 }
 
 // measureAtPeak samples c at the peak load. It retries a miss once, as a machine stall can cause one.
-func (s *pacedSearch) measureAtPeak(ctx context.Context, c Choice) (Choice, error) {
+func (s *pacedSearch) measureAtPeak(ctx context.Context, c advice.Choice) (advice.Choice, error) {
 	c, err := s.measureOnce(ctx, c, condition{load: s.getPeakLoad()})
-	if err == nil && c.missesGoal() && c.row.IsFinished() {
+	if err == nil && c.MissesGoal() && c.Row.IsFinished() {
 		return s.measureOnce(ctx, c, condition{load: s.getPeakLoad()})
 	}
 	return c, err
@@ -198,55 +192,54 @@ func isFutile(limits []limit, samples []schema.Sample) bool {
 }
 
 // judgeChoice returns the status that c's samples support. A median over its limit sets MissReason.
-func judgeChoice(limits []limit, c Choice) (Choice, Status) {
-	if !c.row.IsFinished() {
-		return c, Unconfirmed
+func judgeChoice(limits []limit, c advice.Choice) (advice.Choice, advice.Status) {
+	if !c.Row.IsFinished() {
+		return c, advice.Unconfirmed
 	}
-	status := Confirmed
+	status := advice.Confirmed
 	for _, l := range limits {
-		switch _, verdict := stats.JudgeLimit(c.row.GetValues(l.Metric), l.maximum); verdict {
+		switch _, verdict := stats.JudgeLimit(c.Row.GetValues(l.Metric), l.Maximum); verdict {
 		case stats.Regression:
-			c.MissReason = l.formatViolation(c.row.GetMedian(l.Metric))
-			return c, Unconfirmed
+			c.MissReason = l.FormatViolation(c.Row.GetMedian(l.Metric))
+			return c, advice.Unconfirmed
 		case stats.Inconclusive:
-			status = Undecided
+			status = advice.Undecided
 		}
 	}
 	return c, status
 }
 
-// noteEvidence notes the upper confidence bound of each limited metric.
-func (s *pacedSearch) noteEvidence(limits []limit, c Choice) {
-	var bounds []string
-	var rejections string
-	for _, l := range limits {
-		interval, verdict := stats.JudgeLimit(c.row.GetValues(l.Metric), l.maximum)
-		switch {
-		case !interval.IsBounded(), l.Title == backlogGrowthMetric.Title && verdict == stats.Unchanged:
-		case l.Title == schema.Rejected.Title && slices.Max(c.row.GetValues(l.Metric)) == 0:
-			rejections = " No task was rejected."
-		default:
-			bounds = append(bounds, fmt.Sprintf("%s at most %s (limit %s)", l.Title, l.Format(max(interval.High, 0)), l.Format(l.maximum)))
+// recordBounds records the upper confidence bound of each limited metric, and the classes of which c's samples show too little.
+func (s *pacedSearch) recordBounds(ctx context.Context, c advice.Choice) {
+	const minClassRequests = 10
+	for _, l := range s.getLimitsWithBacklog(ctx, s.LoadFactor()) {
+		if interval, _ := stats.JudgeLimit(c.Row.GetValues(l.Metric), l.Maximum); interval.IsBounded() {
+			s.evidence.Bounds = append(s.evidence.Bounds, advice.Bound{Limit: l.Limit, High: max(interval.High, 0)})
 		}
 	}
-	sample := c.row.Samples[0]
-	tasks := sample.Tasks - sample.Warmup
-	s.addNote("%s of the busiest stretch (%s over %s, after %s to warm up) show, with 95%% confidence: %s.%s",
-		units.Pluralize(c.Samples, "sample"), units.Pluralize(tasks, "task"), units.FormatSeconds(float64(tasks)/sample.Offered),
-		units.FormatCount(sample.Warmup), cmp.Or(strings.Join(bounds, ", "), "nothing"), rejections)
+	for index, class := range c.Row.Samples[0].Classes {
+		if class.Requests < minClassRequests {
+			s.evidence.UnsampledClasses = append(s.evidence.UnsampledClasses, s.Classes[index].Name)
+		}
+	}
 }
 
-// increaseSize multiplies the worker count by factor. It also doubles an automatic queue size if too many
-// tasks were rejected.
-func (s *pacedSearch) increaseSize(missed Choice, factor float64) {
-	sample := missed.row.GetTypicalSample()
-	s.addNote("The simulation and the measurement disagree: with %s at %s the load, %s. The size was raised.",
-		units.Pluralize(s.size.workers, "worker"), units.FormatLoad(sample.LoadFactor()), missed.MissReason)
-	s.size.workers = min(int64(math.Ceil(float64(s.size.workers)*factor)), max(s.getMaxUsefulWorkers(), s.size.workers))
-	if s.MaxWait == 0 && missed.row.GetMedian(schema.Rejected) > maxRejectedFraction {
+// increaseSize multiplies the worker count, and any limit of a class, by factor. It also doubles an automatic
+// queue size if too many tasks were rejected.
+func (s *pacedSearch) increaseSize(missed advice.Choice, factor float64) {
+	scale := func(count int64) int64 { return int64(math.Ceil(float64(count) * factor)) }
+	s.evidence.Undersized = append(s.evidence.Undersized, missed)
+	s.size.workers = min(scale(s.size.workers), max(s.getMaxUsefulWorkers(), s.size.workers))
+	s.size.classLimit.Running, s.size.classLimit.Waiting = scale(s.size.classLimit.Running), scale(s.size.classLimit.Waiting)
+	if !slices.ContainsFunc(s.getLimits(), func(l limit) bool {
+		return l.Unit == schema.Rejected.Unit && missed.Row.GetMedian(l.Metric) > l.Maximum
+	}) {
+		return
+	}
+	if s.MaxWait == 0 {
 		s.size.maxWait = scaleDuration(s.size.maxWait, factor).Round(time.Millisecond)
 	}
-	if s.Queue == 0 && missed.row.GetMedian(schema.Rejected) > maxRejectedFraction {
+	if s.Queue == 0 {
 		s.size.queue = min(2*s.size.queue, impls.MaxQueue)
 	}
 }

@@ -6,17 +6,16 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/poolbench/poolbench/internal/analysis/advice"
 	"github.com/poolbench/poolbench/internal/analysis/ranking"
 	"github.com/poolbench/poolbench/internal/schema"
-	"github.com/poolbench/poolbench/internal/units"
 )
 
 // listTableRows returns the conditions of the table, apart from those that were only measured.
 func (s *pacedSearch) listTableRows() []condition {
-	rows := s.listBadDays()
+	rows := s.listOverloadConditions()
 	for _, factor := range []float64{0.5, 1, 1.5, 2} {
 		rows = append(rows, condition{load: schema.RoundMetric(factor * s.LoadFactor())})
 	}
@@ -30,19 +29,7 @@ func (s *pacedSearch) listTableRows() []condition {
 // and start other tasks, which the simulation leaves out.
 func (s *pacedSearch) isCPUBound() bool {
 	const minUtilisation = 0.15
-	return s.MeanRate()*s.model.cpuMean > minUtilisation*s.getCPUCapacity()
-}
-
-// noteCPUContention names the waits of a CPU-bound service that the pool's figures cannot include.
-func (s *pacedSearch) noteCPUContention() {
-	if !s.isCPUBound() {
-		return
-	}
-	s.addNote("These tasks keep the cores busy, so a service's clients can see a higher p99 than the table has. " +
-		"A request also waits for a core before its handler starts, and the service's other work uses the same cores.")
-	if s.ReplaysTrace() {
-		s.addNote("A log that the service itself wrote lacks that wait, so its arrivals are more even than the real ones. Use a log from a proxy or a load tester, or --rate with --arrivals poisson.")
-	}
+	return s.MeanRate()*s.model.cpuMean > minUtilisation*s.GetCPUCapacity()
 }
 
 // recommendSimulated sets the advice to the first candidate at the current size, with simulated metrics.
@@ -52,33 +39,29 @@ func (s *pacedSearch) recommendSimulated(ctx context.Context) {
 	sample := s.simulateLoad(uncancelled, s.LoadFactor())
 	recommended.Throughput, recommended.P99, recommended.Memory = schema.RoundMetric(sample.Goodput), sample.Latency.P99, sample.Memory()
 	switch {
-	case s.advice.Recommended == nil:
-		s.advice.Headroom = s.findHeadroom(ctx)
-	case s.advice.Recommended.Workers != recommended.Workers: // measurements overruled the simulated size, so its headroom is unreliable
-		s.advice.Headroom = s.Headroom
+	case s.result.Recommended == nil:
+		s.result.Headroom = s.findHeadroom(ctx)
+	case s.result.Recommended.Workers != recommended.Workers: // measurements overruled the simulated size, so its headroom is unreliable
+		s.result.Headroom = s.Headroom
 	}
-	s.advice.Recommended, s.advice.Status = &recommended, Unconfirmed
-	s.advice.Utilisation = schema.RoundMetric(min(sample.BusyWorkers/float64(recommended.Workers), 1))
+	s.result.Recommended, s.result.Status = &recommended, advice.Unconfirmed
+	s.result.Utilisation = schema.RoundMetric(min(sample.BusyWorkers/float64(recommended.Workers), 1))
 	s.buildLoadTable(uncancelled)
 }
 
 // recommendMeasured sets the advice to a measured choice, and then samples it under other conditions.
-func (s *pacedSearch) recommendMeasured(ctx context.Context, recommended Choice) error {
-	s.advice.Recommended = &recommended
-	if !recommended.row.IsFinished() {
+func (s *pacedSearch) recommendMeasured(ctx context.Context, recommended advice.Choice) error {
+	s.result.Recommended = &recommended
+	if !recommended.Row.IsFinished() {
 		return nil
 	}
 	busy := schema.Metric{Value: func(s schema.Sample) float64 { return s.BusyWorkers }}
-	s.advice.Utilisation = schema.RoundMetric(min(recommended.row.GetMedian(busy)/float64(recommended.Workers), 1))
-	if !s.FixedWorkers {
-		s.noteStdlibAlternatives(*cmp.Or(s.advice.Compared, &recommended), schema.CPU)
+	s.result.Utilisation = schema.RoundMetric(min(recommended.Row.GetMedian(busy)/float64(recommended.Workers), 1))
+	s.evidence.IsCPUBound, s.evidence.IsBeyondLog = s.isCPUBound(), s.isBeyondLog(condition{load: s.LoadFactor()})
+	if s.result.Status != advice.Missed && (s.evidence.IsBeyondLog || s.result.Contradiction != nil || s.evidence.UnsampledClasses != nil) {
+		s.result.Status = advice.Unconfirmed
 	}
-	s.noteCPUContention()
-	if s.isBeyondLog(s.LoadFactor()) && s.advice.Status != Missed {
-		s.advice.Status = Unconfirmed
-		s.addNote("The pool is not confirmed, since the log does not show that its backend can take %s the load. Give --backend-capacity.", units.FormatLoad(s.LoadFactor()))
-	}
-	defer s.noteBadDays(context.WithoutCancel(ctx))
+	defer s.recordBadDays(context.WithoutCancel(ctx))
 	defer s.buildLoadTable(context.WithoutCancel(ctx))
 
 	if !s.FixedWorkers {
@@ -86,7 +69,7 @@ func (s *pacedSearch) recommendMeasured(ctx context.Context, recommended Choice)
 			return err
 		}
 	}
-	rows := s.listBadDays()
+	rows := s.listOverloadConditions()
 	if s.isCPUBound() {
 		rows = s.listTableRows()
 	}
@@ -105,10 +88,10 @@ func (s *pacedSearch) recommendMeasured(ctx context.Context, recommended Choice)
 }
 
 // confirmHeadroom keeps more than the requested headroom only if a real sample meets the goal there.
-func (s *pacedSearch) confirmHeadroom(ctx context.Context, recommended Choice) error {
+func (s *pacedSearch) confirmHeadroom(ctx context.Context, recommended advice.Choice) error {
 	const minExtraHeadroom = 0.03
-	spare := s.advice.Headroom - s.Headroom
-	s.advice.Headroom = s.Headroom
+	spare := s.result.Headroom - s.Headroom
+	s.result.Headroom = s.Headroom
 	// At the full simulated headroom, half of the real samples would miss the goal.
 	for _, fraction := range []float64{0.8, 0.4} {
 		headroom := math.Floor(100*(s.Headroom+fraction*spare)) / 100
@@ -120,15 +103,15 @@ func (s *pacedSearch) confirmHeadroom(ctx context.Context, recommended Choice) e
 			return err
 		}
 		s.measured[condition{load: s.getLoadWithHeadroom(headroom)}] = c
-		if !c.missesGoal() {
-			s.advice.Headroom = headroom
+		if !c.MissesGoal() {
+			s.result.Headroom = headroom
 			break
 		}
 	}
 	return nil
 }
 
-// buildLoadTable sets advice.Loads and advice.Slowdowns, and notes the rows in which simulation and measurement disagree.
+// buildLoadTable sets advice.Loads and advice.Slowdowns, and records the rows in which simulation and measurement disagree.
 func (s *pacedSearch) buildLoadTable(ctx context.Context) {
 	rows := slices.AppendSeq(s.listTableRows(), maps.Keys(s.measured))
 	slices.SortFunc(rows, func(a, b condition) int {
@@ -139,39 +122,32 @@ func (s *pacedSearch) buildLoadTable(ctx context.Context) {
 	if atGoalLoad, known := s.measured[condition{load: s.LoadFactor()}]; known {
 		baseMemory = max(atGoalLoad.Memory-s.simulateLoadPoint(ctx, condition{load: s.LoadFactor()}).Memory, 0)
 	}
-	s.advice.Loads, s.advice.Slowdowns = nil, nil
-	var disagreements []string
+	s.result.Loads, s.result.Slowdowns, s.evidence.Disagreements = nil, nil, nil
 	for _, row := range slices.Compact(rows) {
-		simulated, label, table := s.simulateLoadPoint(ctx, row), units.FormatLoad(row.load), &s.advice.Loads
+		simulated, table := s.simulateLoadPoint(ctx, row), &s.result.Loads
 		if simulated.Memory += baseMemory; row.slowdown > 0 {
-			label, table = units.FormatLoad(row.slowdown)+" slower", &s.advice.Slowdowns
+			table = &s.result.Slowdowns
 		}
 		points := []ranking.LoadPoint{simulated}
 		switch measured, known := s.measured[row]; {
 		case !known:
-		case !measured.row.IsFinished():
-			disagreements = append(disagreements, label+" ("+measured.MissReason+")")
+		case !measured.Row.IsFinished():
+			s.evidence.Disagreements = append(s.evidence.Disagreements, advice.Disagreement{LoadPoint: simulated, Failure: measured.MissReason})
 		case s.isCPUBound():
-			points[0] = measured.row.GetLoadPoint()
+			points[0] = measured.Row.GetLoadPoint()
 		default:
-			if points = append(points, measured.row.GetLoadPoint()); !isWithinTolerance(simulated, points[1]) {
-				disagreements = append(disagreements, label)
+			if points = append(points, measured.Row.GetLoadPoint()); !isWithinTolerance(simulated, points[1]) {
+				s.evidence.Disagreements = append(s.evidence.Disagreements, advice.Disagreement{LoadPoint: simulated})
 			}
 		}
 		for _, point := range points {
-			point.IsBeyondLog = s.isBeyondLog(row.load)
+			point.IsBeyondLog = s.isBeyondLog(row)
+			for i := range point.Classes {
+				point.Classes[i].Name = s.Classes[i].Name
+			}
 			*table = append(*table, point)
 		}
 	}
-	if disagreements == nil {
-		return
-	}
-	hint := "Trust the measured rows."
-	if s.Work.Opaque() {
-		hint = "The simulation only approximates your task's durations, and does not model the resources that it shares."
-	}
-	s.addNote("The simulation and the measurement disagree, by more than %s in goodput or in a p99, at %s. %s",
-		units.FormatPercent(relativeTolerance), strings.Join(disagreements, ", "), hint)
 }
 
 func (s *pacedSearch) simulateLoadPoint(ctx context.Context, c condition) ranking.LoadPoint {
@@ -180,12 +156,10 @@ func (s *pacedSearch) simulateLoadPoint(ctx context.Context, c condition) rankin
 	return point
 }
 
-const relativeTolerance, absoluteTolerance = 0.1, time.Millisecond
-
 func isWithinTolerance(simulated, measured ranking.LoadPoint) bool {
 	isNear := func(a, b time.Duration) bool {
-		return (a - b).Abs() <= max(scaleDuration(b, relativeTolerance), absoluteTolerance)
+		return (a - b).Abs() <= max(scaleDuration(b, advice.Tolerance), time.Millisecond)
 	}
 	return isNear(simulated.Wait, measured.Wait) && isNear(simulated.Response, measured.Response) &&
-		math.Abs(simulated.Goodput-measured.Goodput) <= relativeTolerance*measured.Goodput
+		math.Abs(simulated.Goodput-measured.Goodput) <= advice.Tolerance*measured.Goodput
 }

@@ -20,11 +20,12 @@ type trafficModel struct {
 	scenario     schema.Scenario // for its fan-out
 
 	// These are for one arrival, with all its tasks, and without queueing.
-	stepMeans []float64 // the mean time in each step, in seconds
-	mean      float64   // their sum
-	cpuMean   float64   // the part of that in steps that compute
-	p99       time.Duration
-	tail      time.Duration // the p99.9 duration, or less if a trace has only a few that long
+	stepMeans    []float64     // the mean time in each step, in seconds
+	mean         float64       // their sum
+	cpuMean      float64       // the part of that in steps that compute
+	p99          time.Duration // of slowestClass
+	slowestClass int
+	tail         time.Duration // the p99.9 duration, or less if a trace has only a few that long
 }
 
 // firstGeneratedTask is the ID of the model's first generated task. poolbench run starts at 0 and so gets
@@ -77,22 +78,28 @@ func (s *pacedSearch) openModel(work bench.Work) (err error) {
 
 // computePercentiles uses one arrival in every stride.
 func (m *trafficModel) computePercentiles(stride int64) {
-	var durations []time.Duration
+	durations := make([][]time.Duration, max(m.scenario.Trace.ClassCount, 1))
 	for id := int64(0); id < m.tasks; id += stride {
 		_, longest := m.getDurations(id, math.MaxInt64)
-		durations = append(durations, longest)
+		class := m.Schedule.GetRequest(uint64(id)).Class
+		durations[class] = append(durations[class], longest)
 	}
-	slices.Sort(durations)
+	for class, inClass := range durations {
+		if slices.Sort(inClass); inClass != nil && inClass[len(inClass)*99/100] > m.p99 {
+			m.p99, m.slowestClass = inClass[len(inClass)*99/100], class
+		}
+	}
 	const maxOutliers, maxOutlierDivisor = 10, 20
-	count := len(durations)
-	m.p99, m.tail = durations[count*99/100], durations[min(count*999/1000, count-1-min(maxOutliers, count/maxOutlierDivisor))]
+	all := slices.Concat(durations...)
+	slices.Sort(all)
+	m.tail = all[min(len(all)*999/1000, len(all)-1-min(maxOutliers, len(all)/maxOutlierDivisor))]
 }
 
 // computeMeans counts at most limit of each step.
 func (m *trafficModel) computeMeans(limit time.Duration) {
 	m.stepMeans = make([]float64, len(m.steps))
 	for id := range uint64(m.tasks) {
-		first, count := arrival.GetTaskRange(m.scenario, id)
+		first, count := arrival.GetTaskRange(&m.scenario, m.Schedule, id)
 		for task := first; task < first+count; task++ {
 			for i, step := range m.steps {
 				m.stepMeans[i] += float64(min(step.Duration(task), limit))
@@ -110,7 +117,7 @@ func (m *trafficModel) computeMeans(limit time.Duration) {
 
 // getDurations returns the sum and the maximum of the durations of an arrival's tasks, each at most limit.
 func (m *trafficModel) getDurations(id int64, limit time.Duration) (total, longest time.Duration) {
-	first, count := arrival.GetTaskRange(m.scenario, uint64(id))
+	first, count := arrival.GetTaskRange(&m.scenario, m.Schedule, uint64(id))
 	for task := first; task < first+count; task++ {
 		var duration time.Duration
 		for _, step := range m.steps {
@@ -128,7 +135,7 @@ func (s *pacedSearch) generateArrivals(sampleLength time.Duration) error {
 	}
 	const minSampleCount, maxSampleCount, sufficientTaskCount = 10, 200, 1_000_000
 	tasksPerSample := max(int64(sampleLength.Seconds()*float64(s.Rate)), s.Burst, minTaskCount)
-	s.model.tasks = min(max(min(maxSampleCount*tasksPerSample, sufficientTaskCount/int64(s.FanOut.GetMean())), minSampleCount*tasksPerSample), schema.MaxTraceRequests)
+	s.model.tasks = min(max(min(maxSampleCount*tasksPerSample, sufficientTaskCount/int64(s.GetMeanFanOut())), minSampleCount*tasksPerSample), schema.MaxTraceRequests)
 	return s.openModel(s.getDescribedWork())
 }
 

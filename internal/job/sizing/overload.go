@@ -2,34 +2,27 @@ package sizing
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/poolbench/poolbench/bench"
 	"github.com/poolbench/poolbench/impls"
+	"github.com/poolbench/poolbench/internal/analysis/advice"
 	"github.com/poolbench/poolbench/internal/schema"
-	"github.com/poolbench/poolbench/internal/units"
 )
 
-const (
-	// overloadFactor multiplies the goal's load on a bad day.
-	overloadFactor = 3
-	// minGoodputShare is the part of the achievable goodput that a size must keep on a bad day.
-	minGoodputShare = 0.9
-	// simulatedGoodputShare allows for the simulator's error.
-	simulatedGoodputShare = 0.93
-)
+// simulatedGoodputShare is advice.MinGoodputShare with an allowance for the simulator's error.
+const simulatedGoodputShare = 0.93
 
-// listBadDays returns the two conditions that a size must survive: more load, and slower tasks.
-func (s *pacedSearch) listBadDays() []condition {
-	return []condition{{load: schema.RoundMetric(overloadFactor * s.LoadFactor())}, {s.LoadFactor(), s.BadDaySlowdown}}
+// listOverloadConditions returns the two conditions that a size must survive: more load, and slower tasks.
+func (s *pacedSearch) listOverloadConditions() []condition {
+	return []condition{{load: schema.RoundMetric(advice.OverloadFactor * s.LoadFactor())}, {s.LoadFactor(), s.BadDaySlowdown}}
 }
 
 // getBadDayConcurrency returns the mean number of tasks in progress on the worse day, if none is rejected.
 func (s *pacedSearch) getBadDayConcurrency() float64 {
-	return s.MeanRate() * s.model.mean * max(overloadFactor, s.BadDaySlowdown)
+	return s.MeanRate() * s.model.mean * max(advice.OverloadFactor, s.BadDaySlowdown)
 }
 
 // hasKnownCapacity reports whether the model says how far all that a task uses can scale.
@@ -54,7 +47,7 @@ func (s *pacedSearch) getBadDayWorkers() int64 {
 func (s *pacedSearch) findAchievableGoodputs(ctx context.Context) {
 	s.achievableGoodputs = nil
 	workers := s.getBadDayWorkers()
-	for _, day := range s.listBadDays() {
+	for _, day := range s.listOverloadConditions() {
 		segment, best := s.getSegment(day), 0.0
 		for queue := s.size.queue; ; queue /= 3 {
 			size := poolSize{workers: workers, queue: queue}
@@ -70,7 +63,7 @@ func (s *pacedSearch) findAchievableGoodputs(ctx context.Context) {
 // getGoodputShare returns the part of the achievable goodput that size keeps on its worst day.
 func (s *pacedSearch) getGoodputShare(ctx context.Context, size poolSize) float64 {
 	share := 1.0
-	for i, day := range s.listBadDays() {
+	for i, day := range s.listOverloadConditions() {
 		if s.achievableGoodputs[i] > 0 {
 			share = min(share, s.simulateSegment(ctx, s.getSegment(day), size, s.OnFull).Goodput/s.achievableGoodputs[i])
 		}
@@ -78,9 +71,9 @@ func (s *pacedSearch) getGoodputShare(ctx context.Context, size poolSize) float6
 	return share
 }
 
-// hardenSize replaces a size that loses goodput on a bad day by the first alternative that keeps
+// adjustSizeForOverload replaces a size that loses goodput on a bad day by the first alternative that keeps
 // it, or else by the best. Each still meets the goal on segments.
-func (s *pacedSearch) hardenSize(ctx context.Context, segments []trafficSegment) {
+func (s *pacedSearch) adjustSizeForOverload(ctx context.Context, segments []trafficSegment) {
 	s.findAchievableGoodputs(ctx)
 	if s.OnFull != schema.Reject || s.FixedWorkers {
 		return
@@ -98,7 +91,7 @@ func (s *pacedSearch) hardenSize(ctx context.Context, segments []trafficSegment)
 	}
 	// A few more workers shorten the good day's waits, which allows a shorter queue.
 	moreWorkers := max(s.getBadDayWorkers(), min(original.workers+original.workers/5+1, s.getMaxUsefulWorkers()))
-	canBoundWait := s.MaxWait == 0 && original.queue > 0 && slices.ContainsFunc(s.candidates, func(c Setup) bool { return c.hasMaxWait })
+	canBoundWait := s.MaxWait == 0 && original.queue > 0 && slices.ContainsFunc(s.candidates, func(c impls.Impl) bool { return c.HasMaxWait })
 	for _, workers := range slices.Compact([]int64{original.workers, (original.workers + moreWorkers + 1) / 2, moreWorkers}) {
 		size := poolSize{workers: workers, queue: original.queue, maxWait: original.maxWait}
 		if bestShare < simulatedGoodputShare {
@@ -125,35 +118,23 @@ func (s *pacedSearch) hardenSize(ctx context.Context, segments []trafficSegment)
 		}
 	}
 	if s.size != original {
-		s.addNote("On a good day, %s and a queue of %s would do. On a bad day they would keep %.0f%% of the achievable goodput.",
-			units.Pluralize(original.workers, "worker"), units.FormatCount(max(original.queue, 0)), 100*s.getGoodputShare(ctx, original))
+		s.evidence.GoodDay = &advice.GoodDay{Workers: original.workers, Queue: max(original.queue, 0), GoodputShare: s.getGoodputShare(ctx, original)}
 	}
 	if s.size.maxWait != original.maxWait {
-		s.candidates = slices.DeleteFunc(s.candidates, func(c Setup) bool { return !c.hasMaxWait })
-		s.strategy.requirement = "a queue that is bounded in time"
+		s.candidates = slices.DeleteFunc(s.candidates, func(c impls.Impl) bool { return !c.HasMaxWait })
 	}
 }
 
-// noteBadDays says how much of the achievable goodput the recommendation keeps, by measurement where there is one.
-func (s *pacedSearch) noteBadDays(ctx context.Context) {
-	var shares [2]float64
-	var phrases [2]string
-	for i, day := range s.listBadDays() {
+// recordBadDays records the recommendation's goodput on each, by measurement where there is one.
+func (s *pacedSearch) recordBadDays(ctx context.Context) {
+	for i, day := range s.listOverloadConditions() {
 		goodput := s.simulateCondition(ctx, day).Goodput
-		if measured, found := s.measured[day]; found && measured.row.IsFinished() {
+		if measured, found := s.measured[day]; found && measured.Row.IsFinished() {
 			goodput = measured.Throughput
 		}
-		shares[i], phrases[i] = 1, "no queue gives these workers any goodput"
-		if s.achievableGoodputs[i] > 0 {
-			shares[i] = min(goodput/s.achievableGoodputs[i], 1)
-			phrases[i] = fmt.Sprintf("it keeps %.0f%% of the achievable goodput of %s/s", 100*shares[i], formatRate(s.achievableGoodputs[i]))
-		}
-	}
-	s.addNote("At %s the load, %s. When tasks are %s slower, %s.", units.FormatLoad(overloadFactor), phrases[0], units.FormatLoad(s.BadDaySlowdown), phrases[1])
-	if min(shares[0], shares[1]) < minGoodputShare && !s.FixedWorkers {
-		s.addNote("No size was found that both meets the goal and keeps %s. A longer --deadline, or a pool with a bounded wait, may allow one.", units.FormatPercent(minGoodputShare))
+		s.evidence.BadDays = append(s.evidence.BadDays, advice.BadDay{Goodput: goodput, Achievable: s.achievableGoodputs[i]})
 	}
 	if needed := math.Ceil(s.getBadDayConcurrency()); !s.hasKnownCapacity() && needed > float64(s.size.workers) {
-		s.addNote("Achievable is with these workers. To reject nothing on such a day takes over %s, and a backend that can serve as many at once.", units.FormatNumber(needed))
+		s.evidence.BadDayWorkers = needed
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/poolbench/poolbench/internal/analysis/advice"
 	"github.com/poolbench/poolbench/internal/input/trace"
-	"github.com/poolbench/poolbench/internal/job/sizing"
 	"github.com/poolbench/poolbench/internal/schema"
 )
 
@@ -20,13 +20,13 @@ func TestRecommendationKeepsItsGoodputOnABadDay(t *testing.T) {
 	} {
 		t.Run(flags, func(t *testing.T) {
 			t.Parallel()
-			advice, notes := new(fakeSampler).findAdvice(t, newGoal(t, flags+" pools=channel,stealing", 0))
-			if advice.Status != sizing.Confirmed {
-				t.Fatalf("got the status %q, expected confirmed:\n%s", advice.Status, notes)
+			result, notes := new(fakeSampler).findAdvice(t, newGoal(t, flags+" pools=channel,stealing", 0))
+			if result.Status != advice.Confirmed {
+				t.Fatalf("got the status %q, expected confirmed:\n%s", result.Status, notes)
 			}
-			overloaded, slowed := advice.Loads[len(advice.Loads)-1], advice.Slowdowns[len(advice.Slowdowns)-1]
+			overloaded, slowed := result.Loads[len(result.Loads)-1], result.Slowdowns[len(result.Slowdowns)-1]
 			if !slowed.Measured || overloaded.Goodput < 0.85*capacity || slowed.Goodput < 0.85*capacity/3 {
-				t.Errorf("%+v has %+v and %+v, expected measured goodputs near %v and a third of that:\n%s", advice.Recommended.Setup, overloaded, slowed, capacity, notes)
+				t.Errorf("%+v has %+v and %+v, expected measured goodputs near %v and a third of that:\n%s", result.Recommended.Setup, overloaded, slowed, capacity, notes)
 			}
 		})
 	}
@@ -34,11 +34,11 @@ func TestRecommendationKeepsItsGoodputOnABadDay(t *testing.T) {
 
 func TestWorkersNeverOnlyMoveTheWaitIntoTheBackend(t *testing.T) {
 	const flags = "workload=backend:10x20ms rate=420 arrivals=poisson"
-	if advice, notes := new(fakeSampler).findAdvice(t, newGoal(t, flags, 25*ms)); advice.Recommended != nil || !strings.Contains(notes, "only move the wait") {
-		t.Errorf("got %+v, expected the backend to be the bottleneck:\n%s", advice.Recommended, notes)
+	if result, notes := new(fakeSampler).findAdvice(t, newGoal(t, flags, 25*ms)); result.Recommended != nil || !strings.Contains(notes, "only move the wait") {
+		t.Errorf("got %+v, expected the backend to be the bottleneck:\n%s", result.Recommended, notes)
 	}
-	if advice, notes := new(fakeSampler).findAdvice(t, newGoal(t, flags, time.Second)); advice.Recommended == nil || advice.Recommended.Workers != 10 {
-		t.Errorf("got %+v, expected 10 workers:\n%s", advice.Recommended, notes)
+	if result, notes := new(fakeSampler).findAdvice(t, newGoal(t, flags, time.Second)); result.Recommended == nil || result.Recommended.Workers != 10 {
+		t.Errorf("got %+v, expected 10 workers:\n%s", result.Recommended, notes)
 	}
 }
 
@@ -46,9 +46,9 @@ func TestExistingSizeIsEvaluated(t *testing.T) {
 	for workers, expected := range map[int]string{64: "confirmed 23 3.15 3.15", 15: "missed 23 0.7 0.7"} {
 		goal := newGoal(t, fmt.Sprint(steadyLoad, " queue=5 workers=", workers), 10*ms)
 		goal.FixedWorkers = true
-		advice, notes := new(fakeSampler).findAdvice(t, goal)
-		if actual := fmt.Sprint(advice.Status, " ", advice.NeededWorkers, advice.MaxLoad, advice.MaxSlowdown); actual != expected || advice.Recommended.Workers != int64(workers) {
-			t.Errorf("%d workers: got %q for %d, expected %q:\n%s", workers, actual, advice.Recommended.Workers, expected, notes)
+		result, notes := new(fakeSampler).findAdvice(t, goal)
+		if actual := fmt.Sprint(result.Status, " ", result.NeededWorkers, result.MaxLoad, result.MaxSlowdown); actual != expected || result.Recommended.Workers != int64(workers) {
+			t.Errorf("%d workers: got %q for %d, expected %q:\n%s", workers, actual, result.Recommended.Workers, expected, notes)
 		}
 	}
 }
@@ -69,22 +69,23 @@ func writeSteadyLog(t *testing.T, extraLine string) string {
 func TestOneLongRequestCostsOneWorkerAndNoTime(t *testing.T) {
 	without, _ := new(fakeSampler).findAdvice(t, newGoal(t, writeSteadyLog(t, ""), 10*ms))
 	sampler := new(fakeSampler)
-	advice, notes := sampler.findAdvice(t, newGoal(t, writeSteadyLog(t, "5000,200000\n"), 10*ms))
+	result, notes := sampler.findAdvice(t, newGoal(t, writeSteadyLog(t, "5000,200000\n"), 10*ms))
 	longest := slices.MaxFunc(sampler.samples, func(a, b schema.Sample) int { return int(a.Wall - b.Wall) })
-	if extra := advice.Recommended.Workers - without.Recommended.Workers; advice.Status != sizing.Confirmed || extra != 1 || longest.Wall > 5*time.Second {
-		t.Errorf("got %d more workers (%s) and a sample of %v, expected 1, confirmed, and at most 5 s:\n%s", extra, advice.Status, longest.Wall, notes)
+	if extra := result.Recommended.Workers - without.Recommended.Workers; result.Status != advice.Confirmed || extra != 1 || longest.Wall > 5*time.Second {
+		t.Errorf("got %d more workers (%s) and a sample of %v, expected 1, confirmed, and at most 5 s:\n%s", extra, result.Status, longest.Wall, notes)
 	}
 }
 
-func TestLoadBeyondALogNeedsTheBackendsCapacity(t *testing.T) {
+func TestLoadBeyondALogIsNeverConfirmed(t *testing.T) {
 	flags := writeSteadyLog(t, "")
-	for extraFlags, expected := range map[string]sizing.Status{
-		"load=1": sizing.Confirmed, "load=2": sizing.Unconfirmed, "load=2 backend-capacity=20": sizing.Confirmed, "load=2 backend-capacity=6": "",
+	for extraFlags, expected := range map[string]advice.Status{
+		"load=1": advice.Confirmed, "load=1 backend-capacity=20": advice.Confirmed, "load=2": advice.Unconfirmed,
+		"load=2 backend-capacity=20": advice.Unconfirmed, "load=2 backend-capacity=6": "",
 	} {
-		advice, notes := new(fakeSampler).findAdvice(t, newGoal(t, flags+" "+extraFlags, 10*ms))
-		isMarked := advice.Loads != nil && advice.Loads[len(advice.Loads)-1].IsBeyondLog
-		if advice.Status != expected || isMarked == strings.Contains(extraFlags, "capacity") {
-			t.Errorf("%s: got %q, with marked rows: %v; expected %q, marked only without a capacity:\n%s", extraFlags, advice.Status, isMarked, expected, notes)
+		result, notes := new(fakeSampler).findAdvice(t, newGoal(t, flags+" "+extraFlags, 10*ms))
+		isMarked := result.Loads != nil && result.Loads[len(result.Loads)-1].IsBeyondLog && result.Slowdowns[0].IsBeyondLog
+		if result.Status != expected || isMarked != (expected != "") {
+			t.Errorf("%s: got %q, with marked rows: %v; expected %q and marked rows:\n%s", extraFlags, result.Status, isMarked, expected, notes)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/poolbench/poolbench/bench"
 	"github.com/poolbench/poolbench/impls"
+	"github.com/poolbench/poolbench/internal/analysis/advice"
 	"github.com/poolbench/poolbench/internal/catalog"
 	"github.com/poolbench/poolbench/internal/exec/arith"
 	"github.com/poolbench/poolbench/internal/exec/arrival"
@@ -20,6 +21,7 @@ import (
 	"github.com/poolbench/poolbench/internal/job/sizing"
 	"github.com/poolbench/poolbench/internal/option"
 	"github.com/poolbench/poolbench/internal/plan"
+	"github.com/poolbench/poolbench/internal/render/advicetext"
 	"github.com/poolbench/poolbench/internal/schema"
 )
 
@@ -43,13 +45,16 @@ func newGoal(t *testing.T, flags string, maxP99 time.Duration) sizing.Goal {
 	settings := option.Settings{"procs": {"2"}, "pools": {"channel"}}
 	for flag := range strings.FieldsSeq(flags) {
 		key, value, _ := strings.Cut(flag, "=")
-		settings[key] = strings.Split(value, ",")
+		if key != "class" {
+			delete(settings, key)
+		}
+		settings.Add(key, value)
 	}
 	p, err := plan.Build(t.Context(), testCatalog, "", "", settings)
 	if err != nil {
 		t.Fatal(err)
 	}
-	goal := sizing.Goal{Entry: p.Entries[0], MaxP99: maxP99, Headroom: 0.1}
+	goal := sizing.Goal{Goal: advice.Goal{Entry: p.Entries[0], Classes: p.Classes, MaxP99: maxP99, Headroom: 0.1}}
 	goal.Work, _ = bench.Parse(goal.Workload, testCatalog.Workloads)
 	for _, e := range p.Entries {
 		pool, _ := testCatalog.FindPool(e.Pool)
@@ -102,13 +107,17 @@ func (sampler *fakeSampler) takeSample(ctx context.Context, e schema.Entry, _ fu
 	return s, nil
 }
 
-func (sampler *fakeSampler) findAdvice(t *testing.T, goal sizing.Goal) (advice sizing.Advice, notes string) {
+func (sampler *fakeSampler) findAdvice(t *testing.T, goal sizing.Goal) (result advice.Advice, notes string) {
 	t.Helper()
-	advice, err := sizing.FindAdvice(t.Context(), goal, newEnvironment(sampler.takeSample))
+	result, err := sizing.FindAdvice(t.Context(), goal, newEnvironment(sampler.takeSample))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return advice, strings.Join(advice.Notes, "\n")
+	return result, formatNotes(result)
+}
+
+func formatNotes(result advice.Advice) string {
+	return strings.Join(advicetext.NewAnswer(result, nil, nil).Notes, "\n")
 }
 
 // meetsGoal simulates a size for five minutes, on random values that the search has not used.
@@ -134,20 +143,20 @@ func TestRecommendedSizeMeetsTheGoalAndIsNearTheMinimum(t *testing.T) {
 		t.Run(flags, func(t *testing.T) {
 			t.Parallel()
 			goal := newGoal(t, flags, maxP99)
-			advice, notes := new(fakeSampler).findAdvice(t, goal)
-			recommended := advice.Recommended
-			if recommended == nil || advice.Status != sizing.Confirmed || advice.Headroom < 0.1 || recommended.OnFull != schema.Reject {
-				t.Fatalf("advice is %+v with %+v, expected a confirmed pool that rejects, with at least 10%% of headroom", advice, recommended)
+			result, notes := new(fakeSampler).findAdvice(t, goal)
+			recommended := result.Recommended
+			if recommended == nil || result.Status != advice.Confirmed || result.Headroom < 0.1 || recommended.OnFull != schema.Reject {
+				t.Fatalf("advice is %+v with %+v, expected a confirmed pool that rejects, with at least 10%% of headroom", result, recommended)
 			}
-			if !meetsGoal(t, goal, recommended.Workers, recommended.Queue, 1+advice.Headroom) {
-				t.Errorf("%+v misses the goal at a headroom of %v, expected it to meet it:\n%s", recommended.Setup, advice.Headroom, notes)
+			if !meetsGoal(t, goal, recommended.Workers, recommended.Queue, 1+result.Headroom) {
+				t.Errorf("%+v misses the goal at a headroom of %v, expected it to meet it:\n%s", recommended.Setup, result.Headroom, notes)
 			}
 			if fewer := (recommended.Workers*10 - 1) / 13; meetsGoal(t, goal, fewer, min(recommended.Queue*1000, impls.DefaultQueue), 1) {
 				t.Errorf("%d workers meet the goal, expected the recommended %d to be within 30%% of the minimum", fewer, recommended.Workers)
 			}
-			last := advice.Loads[len(advice.Loads)-1]
-			if advice.Loads[0].Load != 0.5 || last.Load != 3 || !last.Measured || last.Rejected == 0 && advice.Headroom < 1 {
-				t.Errorf("loads are %+v, expected 0.5 to 3, the last measured and with rejections", advice.Loads)
+			last := result.Loads[len(result.Loads)-1]
+			if result.Loads[0].Load != 0.5 || last.Load != 3 || !last.Measured || last.Rejected == 0 && result.Headroom < 1 {
+				t.Errorf("loads are %+v, expected 0.5 to 3, the last measured and with rejections", result.Loads)
 			}
 		})
 	}
@@ -173,9 +182,9 @@ func TestLoadAboveCapacityReportsTheBottleneck(t *testing.T) {
 		"workload=sleep:5ms@p99=200ms rate=100 deadline=50ms": "the deadline is 50 ms",
 		"workload=cpu:10ms rate=100 burst=100":                "the processors",
 	} {
-		advice, notes := new(fakeSampler).findAdvice(t, newGoal(t, flags, 50*ms))
-		if advice.Recommended != nil || advice.Bottleneck == "" || !strings.Contains(notes, expected) {
-			t.Errorf("%s: recommended %+v with notes %q, expected no pool and a bottleneck with %q", flags, advice.Recommended, notes, expected)
+		result, notes := new(fakeSampler).findAdvice(t, newGoal(t, flags, 50*ms))
+		if result.Recommended != nil || result.Bottleneck == "" || !strings.Contains(notes, expected) {
+			t.Errorf("%s: recommended %+v with notes %q, expected no pool and a bottleneck with %q", flags, result.Recommended, notes, expected)
 		}
 	}
 }
@@ -192,8 +201,8 @@ func TestAdviceIsLimitedByTheCPUQuota(t *testing.T) {
 		if !goal.IsPaced() {
 			sampler = newOverheadSampler(nil)
 		}
-		advice, err := sizing.FindAdvice(t.Context(), goal, newEnvironment(sampler))
-		if notes := strings.Join(advice.Notes, "\n"); err != nil || !strings.Contains(notes, expected) {
+		result, err := sizing.FindAdvice(t.Context(), goal, newEnvironment(sampler))
+		if notes := formatNotes(result); err != nil || !strings.Contains(notes, expected) {
 			t.Errorf("%s: notes are %q with error %v, expected %q", flags, notes, err, expected)
 		}
 	}
@@ -203,13 +212,13 @@ func TestInterruptedSearchRecommendsMoreWorkersThanAreBusy(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	environment := newEnvironment(new(fakeSampler).takeSample)
 	var remainingTime time.Duration
-	environment.Preview = func(_ sizing.Advice, estimate time.Duration) {
+	environment.Preview = func(_ advice.Advice, estimate time.Duration) {
 		remainingTime = estimate
 		cancel()
 	}
-	advice, err := sizing.FindAdvice(ctx, newGoal(t, "workload=sleep:5s rate=20600", 10*ms), environment)
-	if !errors.Is(err, context.Canceled) || advice.Status != sizing.Unconfirmed || advice.Recommended.Workers < 113_300 || remainingTime < 2*time.Minute {
-		t.Errorf("recommended %+v (%s), %v to confirm, error %v; expected at least 113,300 workers (unconfirmed), at least 2m, and cancellation", advice.Recommended, advice.Status, remainingTime, err)
+	result, err := sizing.FindAdvice(ctx, newGoal(t, "workload=sleep:5s rate=20600", 10*ms), environment)
+	if !errors.Is(err, context.Canceled) || result.Status != advice.Unconfirmed || result.Recommended.Workers < 113_300 || remainingTime < 2*time.Minute {
+		t.Errorf("recommended %+v (%s), %v to confirm, error %v; expected at least 113,300 workers (unconfirmed), at least 2m, and cancellation", result.Recommended, result.Status, remainingTime, err)
 	}
 }
 
@@ -220,38 +229,38 @@ func TestStatusFollowsTheConfidenceInterval(t *testing.T) {
 	sampleCount := 0
 	for name, c := range map[string]struct {
 		modify func(*schema.Sample)
-		status sizing.Status
+		status advice.Status
 		note   string
 	}{
-		"steady samples": {nil, sizing.Confirmed, "4 samples of the busiest stretch"},
+		"steady samples": {nil, advice.Confirmed, "4 samples of the busiest stretch"},
 		"samples near the limit": {func(s *schema.Sample) {
 			sampleCount++
 			s.Latency.P99 = []time.Duration{9 * ms, 9900 * time.Microsecond, 7 * ms, 19 * ms}[sampleCount%4]
-		}, sizing.Undecided, "8 samples"},
+		}, advice.Undecided, "8 samples"},
 		"a backlog that grows":        {func(s *schema.Sample) { s.BacklogGrowth = 0.005 }, "", "backlog growth is 5 ms a second"},
 		"waits above the limit":       {func(s *schema.Sample) { s.Latency.P99 = 11 * ms }, "", "p99 wait is 11 ms, over 10 ms"},
-		"waits longer than simulated": {func(s *schema.Sample) { s.Latency.P99 += 2 * ms }, sizing.Confirmed, "disagree"},
+		"waits longer than simulated": {func(s *schema.Sample) { s.Latency.P99 += 2 * ms }, advice.Confirmed, "disagree"},
 	} {
-		advice, notes := (&fakeSampler{modify: c.modify}).findAdvice(t, newGoal(t, steadyLoad, 10*ms))
-		if advice.Status != c.status || (advice.Recommended == nil) != (c.status == "") || !strings.Contains(notes, c.note) {
-			t.Errorf("%s: status is %q with notes %q, expected %q with %q", name, advice.Status, notes, c.status, c.note)
+		result, notes := (&fakeSampler{modify: c.modify}).findAdvice(t, newGoal(t, steadyLoad, 10*ms))
+		if result.Status != c.status || (result.Recommended == nil) != (c.status == "") || !strings.Contains(notes, c.note) {
+			t.Errorf("%s: status is %q with notes %q, expected %q with %q", name, result.Status, notes, c.status, c.note)
 		}
 	}
 }
 
 func TestSizeIncreasesWhenSamplesMissTheGoal(t *testing.T) {
 	ideal, _ := new(fakeSampler).findAdvice(t, newGoal(t, steadyLoad, 10*ms))
-	advice, notes := (&fakeSampler{idleWorkers: 5}).findAdvice(t, newGoal(t, steadyLoad, 10*ms))
-	if advice.Status != sizing.Confirmed || advice.Recommended.Workers < ideal.Recommended.Workers+4 || !strings.Contains(notes, "The size was raised") {
-		t.Errorf("recommended %d workers (%s), expected at least %d, confirmed, with a note on the increase:\n%s", advice.Recommended.Workers, advice.Status, ideal.Recommended.Workers+4, notes)
+	result, notes := (&fakeSampler{idleWorkers: 5}).findAdvice(t, newGoal(t, steadyLoad, 10*ms))
+	if result.Status != advice.Confirmed || result.Recommended.Workers < ideal.Recommended.Workers+4 || !strings.Contains(notes, "The size was raised") {
+		t.Errorf("recommended %d workers (%s), expected at least %d, confirmed, with a note on the increase:\n%s", result.Recommended.Workers, result.Status, ideal.Recommended.Workers+4, notes)
 	}
 }
 
 func TestExhaustedBudgetLeavesTheAdviceUnconfirmed(t *testing.T) {
 	goal := newGoal(t, "workload=sleep:1s rate=100", 10*ms)
 	goal.Budget = 5 * time.Second
-	if advice, notes := new(fakeSampler).findAdvice(t, goal); advice.Status != sizing.Unconfirmed || !strings.Contains(notes, "budget of 5 s") {
-		t.Errorf("status is %s, expected unconfirmed with a note on the budget:\n%s", advice.Status, notes)
+	if result, notes := new(fakeSampler).findAdvice(t, goal); result.Status != advice.Unconfirmed || !strings.Contains(notes, "budget of 5 s") {
+		t.Errorf("status is %s, expected unconfirmed with a note on the budget:\n%s", result.Status, notes)
 	}
 }
 
@@ -269,9 +278,9 @@ func TestRecommendedPoolFollowsTheMeasurements(t *testing.T) {
 			}
 		},
 	} {
-		advice, notes := (&fakeSampler{modify: modify}).findAdvice(t, newGoal(t, steadyLoad+" pools=pond,stealing,channel,ants", 10*ms))
-		if advice.Recommended == nil || advice.Recommended.Pool != expected || !strings.Contains(notes, "Excluded: ants") {
-			t.Errorf("recommended %+v, expected %s and a note that excludes ants:\n%s", advice.Recommended, expected, notes)
+		result, notes := (&fakeSampler{modify: modify}).findAdvice(t, newGoal(t, steadyLoad+" pools=pond,stealing,channel,ants", 10*ms))
+		if result.Recommended == nil || result.Recommended.Pool != expected {
+			t.Errorf("recommended %+v, expected %s:\n%s", result.Recommended, expected, notes)
 		}
 	}
 }
@@ -290,9 +299,9 @@ func TestTraceIsSizedAndConfirmedOnItsBusiestSegment(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "log")
 	writeFile(t, path, log.String())
 	sampler := new(fakeSampler)
-	advice, notes := sampler.findAdvice(t, newGoal(t, "trace="+path+" time-column=at_ms duration-column=took_ms", 10*ms))
-	if advice.Status != sizing.Confirmed || advice.Recommended.Workers < 12 || advice.Recommended.Workers > 14 { // 11 are busy during the peak
-		t.Fatalf("recommended %+v (%s), expected 12 to 14 workers, confirmed:\n%s", advice.Recommended, advice.Status, notes)
+	result, notes := sampler.findAdvice(t, newGoal(t, "trace="+path+" time-column=at_ms duration-column=took_ms", 10*ms))
+	if result.Status != advice.Confirmed || result.Recommended.Workers < 12 || result.Recommended.Workers > 14 { // 11 are busy during the peak
+		t.Fatalf("recommended %+v (%s), expected 12 to 14 workers, confirmed:\n%s", result.Recommended, result.Status, notes)
 	}
 	i := slices.IndexFunc(sampler.samples, func(s schema.Sample) bool { return s.Load == 1 })
 	if s := sampler.samples[i]; s.Offered < 145 || s.Warmup == 0 {

@@ -3,7 +3,6 @@ package sizing
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -11,11 +10,11 @@ import (
 	"github.com/poolbench/poolbench/bench"
 	"github.com/poolbench/poolbench/impls/inline"
 	"github.com/poolbench/poolbench/impls/unbounded"
+	"github.com/poolbench/poolbench/internal/analysis/advice"
 	"github.com/poolbench/poolbench/internal/exec/arith"
 	"github.com/poolbench/poolbench/internal/exec/timer"
 	"github.com/poolbench/poolbench/internal/plan"
 	"github.com/poolbench/poolbench/internal/schema"
-	"github.com/poolbench/poolbench/internal/units"
 )
 
 // runInline runs tasks of the goal's workload sequentially, with no pool.
@@ -26,7 +25,7 @@ func (s *search) runInline(ctx context.Context, tasks int64) (schema.Sample, err
 	e.Timeout = time.Minute + plan.GetDefaultTimeout(e.Scenario, s.Work)
 	sample, err := s.takeRequiredSample(ctx, e)
 	if err == nil && sample.Failed() {
-		err = bottleneckError{"the task itself", fmt.Sprintf("It fails even when run alone, without a pool: %s.", sample.Failure())}
+		err = &advice.Bottleneck{Name: advice.TaskItself, Failure: sample.Failure()}
 	}
 	return sample, err
 }
@@ -62,7 +61,7 @@ func (s *pacedSearch) calibrateSteps(ctx context.Context, steps []bench.Step) ([
 	if err != nil {
 		return nil, err
 	}
-	measuredCPU, err := measureMean(true, "cpu:200us", 0.5*s.getCPUCapacity()/cpuTime.Seconds()) // half of the CPU capacity
+	measuredCPU, err := measureMean(true, "cpu:200us", 0.5*s.GetCPUCapacity()/cpuTime.Seconds()) // half of the CPU capacity
 	wakeUpDelay := max(measuredSleep-timer.EstimateSleepDuration(sleepTime), 0)
 	cpuSlowdown := max(float64(measuredCPU)/float64(cpuTime), 1)
 	calibrated := slices.Clone(steps)
@@ -107,14 +106,13 @@ func (s *pacedSearch) profileWorkload(ctx context.Context) ([]bench.Step, error)
 	}
 	s.meanError = histogram.getRelativeError()
 	slices.SortFunc(histogram, func(a, b schema.DurationBin) int { return cmp.Compare(a.Mean, b.Mean) })
-	s.addNote("Under load, %s took %s on average and up to %s. The results exclude any case too rare to occur among them.",
-		units.Pluralize(histogram.countTasks(), "task"), units.FormatDuration(histogram.getMean()), units.FormatDuration(histogram[len(histogram)-1].Mean))
+	s.evidence.Profile = &advice.Profile{TaskCount: histogram.countTasks(), Mean: histogram.getMean(), Max: histogram[len(histogram)-1].Mean}
 	return histogram.newSteps(cpu / time.Duration(histogram.countTasks())), nil
 }
 
-// takeProfileSample returns a bottleneckError if a backlog grows although each task has its own goroutine.
+// takeProfileSample returns an advice.Bottleneck if a backlog grows although each task has its own goroutine.
 func (s *pacedSearch) takeProfileSample(ctx context.Context, length, taskTime time.Duration) (schema.Sample, error) {
-	e := s.newProfileEntry(s.Workload, s.MeanRate()*s.FanOut.GetMean()*(1+s.Headroom), length)
+	e := s.newProfileEntry(s.Workload, s.MeanRate()*s.GetMeanFanOut()*(1+s.Headroom), length)
 	e.Timeout += 10 * taskTime
 	sample, err := s.takeRequiredSample(ctx, e)
 	if err == nil && sample.Status == schema.Timeout && sample.Done > e.Tasks*9/10 { // only the slowest tasks were unfinished
@@ -131,17 +129,17 @@ func (s *pacedSearch) takeProfileSample(ctx context.Context, length, taskTime ti
 		}
 		capacity = e.MeanRate() / (1 + sample.BacklogGrowth)
 	}
-	name := "the task itself"
+	name := advice.TaskItself
 	if s.isCPUSaturated(sample) {
-		name = "the processors"
+		name = advice.Processors
 	}
-	return sample, s.newCapacityError(name, "At unlimited concurrency, tasks complete at", capacity/s.FanOut.GetMean())
+	return sample, &advice.Bottleneck{Name: name, Capacity: capacity / s.GetMeanFanOut()}
 }
 
 // isCPUSaturated reports whether sample used most of the CPU capacity.
 func (s *search) isCPUSaturated(sample schema.Sample) bool {
 	const minUtilisation = 0.8
-	return (sample.User + sample.System).Seconds() > minUtilisation*s.getCPUCapacity()*sample.Wall.Seconds()
+	return (sample.User + sample.System).Seconds() > minUtilisation*s.GetCPUCapacity()*sample.Wall.Seconds()
 }
 
 // A durationHistogram holds measured task durations.

@@ -11,6 +11,7 @@ import (
 	"github.com/poolbench/poolbench/impls"
 	"github.com/poolbench/poolbench/impls/channel"
 	"github.com/poolbench/poolbench/impls/stealing"
+	"github.com/poolbench/poolbench/internal/analysis/advice"
 	"github.com/poolbench/poolbench/internal/catalog/libs"
 	"github.com/poolbench/poolbench/internal/job/sizing"
 	"github.com/poolbench/poolbench/internal/sampling"
@@ -34,7 +35,7 @@ func newOverheadSampler(overhead map[string]time.Duration) sampling.Sampler {
 func newEnvironment(sampler sampling.Sampler) sizing.Environment {
 	return sizing.Environment{
 		Sampler: sampler, Status: progress.New(io.Discard),
-		Store: func(schema.Sample) error { return nil }, Preview: func(sizing.Advice, time.Duration) {},
+		Store: func(schema.Sample) error { return nil }, Preview: func(advice.Advice, time.Duration) {},
 	}
 }
 
@@ -47,8 +48,8 @@ func TestThroughputSearchRecommendsTheSmallestFastPool(t *testing.T) {
 	} {
 		goal := sizing.Goal{Work: waitingWork, Pools: []impls.Impl{stealing.Impl, libs.Ants, channel.Impl}}
 		goal.Procs = 2
-		advice, err := sizing.FindAdvice(t.Context(), goal, newEnvironment(newOverheadSampler(overhead)))
-		if actual := fmt.Sprint(advice.Recommended.Pool, " ", advice.Recommended.Workers, " ", advice.Status); err != nil || actual != expected {
+		result, err := sizing.FindAdvice(t.Context(), goal, newEnvironment(newOverheadSampler(overhead)))
+		if actual := fmt.Sprint(result.Recommended.Pool, " ", result.Recommended.Workers, " ", result.Status); err != nil || actual != expected {
 			t.Errorf("advice is %q with error %v, expected %q and no error", actual, err, expected)
 		}
 	}

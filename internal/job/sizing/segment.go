@@ -105,6 +105,6 @@ func (s *pacedSearch) getSegment(c condition) trafficSegment {
 func (s *pacedSearch) newSegmentEntry(segment trafficSegment, size poolSize) schema.Entry {
 	e := s.Entry
 	e.First, e.Tasks, e.Warmup, e.Load = s.model.first+segment.first, segment.tasks, segment.warmup, segment.load
-	e.Workers, e.Queue, e.MaxWait, e.Slowdown = size.workers, size.queue, size.maxWait, segment.slowdown
+	e.Workers, e.Queue, e.MaxWait, e.ClassLimit, e.Slowdown = size.workers, size.queue, size.maxWait, size.classLimit, segment.slowdown
 	return e
 }

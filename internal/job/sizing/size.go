@@ -9,26 +9,25 @@ import (
 	"time"
 
 	"github.com/poolbench/poolbench/impls"
+	"github.com/poolbench/poolbench/internal/analysis/advice"
 	"github.com/poolbench/poolbench/internal/exec/arrival"
 	"github.com/poolbench/poolbench/internal/exec/simulator"
 	"github.com/poolbench/poolbench/internal/schema"
 	"github.com/poolbench/poolbench/internal/stats"
-	"github.com/poolbench/poolbench/internal/units"
 )
 
 // A pacedSearch finds the smallest pool that meets the goal, for traffic with an arrival rate.
 type pacedSearch struct {
 	*search
-	strategy   overflowStrategy
-	candidates []Setup // the pools that can serve the goal, the preferred one first
+	candidates []impls.Impl // the pools that can serve the goal, the preferred one first
 	model      trafficModel
-	meanError  float64  // the relative standard error of a custom task's measured mean duration
-	finalists  []Choice // with the samples that ranked them
+	meanError  float64         // the relative standard error of a custom task's measured mean duration
+	finalists  []advice.Choice // with the samples that ranked them
 	window     timeWindow
 	size       poolSize
 	// measured holds the recommended pool's samples at the current size, by condition.
-	measured           map[condition]Choice
-	achievableGoodputs []float64 // on each of listBadDays
+	measured           map[condition]advice.Choice
+	achievableGoodputs []float64 // on each of listOverloadConditions
 	// simulations caches the results of simulateSegment, which is deterministic.
 	simulations map[schema.Scenario]schema.Sample
 }
@@ -37,6 +36,7 @@ type pacedSearch struct {
 type poolSize struct {
 	workers, queue int64
 	maxWait        time.Duration
+	classLimit     schema.ClassLimit
 	isTight        bool // a simulation may reject more, since a shorter queue is the point
 }
 
@@ -45,12 +45,15 @@ func (s *pacedSearch) findAdvice(ctx context.Context) error {
 	if err := s.selectStrategy(ctx); err != nil {
 		return err
 	}
+	if err := s.checkAgainstLog(ctx); err != nil {
+		return err
+	}
 	if err := s.buildTaskModel(ctx); err != nil {
 		return err
 	}
 	if s.MaxP99 == 0 && s.Deadline == 0 {
-		s.MaxP99 = max(100*time.Millisecond, secondsToDuration(s.model.mean/s.FanOut.GetMean()))
-		s.addNote("With no --max-p99 or --deadline, the goal is a p99 wait of %s.", units.FormatDuration(s.MaxP99))
+		s.MaxP99 = max(100*time.Millisecond, secondsToDuration(s.model.mean/s.GetMeanFanOut()))
+		s.evidence.HasDefaultGoal = true
 	}
 	if err := s.checkCapacity(); err != nil {
 		return err
@@ -61,17 +64,18 @@ func (s *pacedSearch) findAdvice(ctx context.Context) error {
 	load := s.getPeakLoad() * (1 + stats.OneSidedZ*s.meanError) // the profile may include too few slow tasks
 	segments := []trafficSegment{s.getBusiestSegment(load), {tasks: s.model.tasks, condition: condition{load: load}}}
 	err := s.findSize(ctx, segments)
-	if b, isBottleneck := errors.AsType[bottleneckError](err); isBottleneck && s.FixedWorkers {
-		s.addNote("%v", b)
+	if b, isBottleneck := errors.AsType[*advice.Bottleneck](err); isBottleneck && s.FixedWorkers {
+		s.evidence.Bottleneck = b
 	} else if err != nil {
 		return err
 	}
 	if s.FixedWorkers {
 		s.evaluateSize(ctx, err == nil)
 	}
-	s.hardenSize(ctx, segments)
+	s.adjustSizeForOverload(ctx, segments)
+	s.limitCostliestClass(ctx, segments)
 	if s.ReplaysTrace() && s.Trace.Max > s.Cutoff+s.window.length {
-		s.addNote("In a sample, a request of over %s keeps its worker only until the sample's last arrival.", units.FormatDuration(s.Cutoff))
+		s.evidence.Cutoff = s.Cutoff
 	}
 	return s.confirmSize(ctx)
 }
@@ -136,7 +140,7 @@ func (s *pacedSearch) meetsGoal(ctx context.Context, segment trafficSegment, siz
 		if size.isTight {
 			l.simulatedFraction = max(l.simulatedFraction, tightFraction)
 		}
-		return l.Value(sample) > l.maximum*l.simulatedFraction
+		return l.Value(sample) > l.Maximum*l.simulatedFraction
 	}
 	return !slices.ContainsFunc(s.getLimits(), isExceeded) || ctx.Err() != nil
 }
@@ -154,7 +158,7 @@ func (s *pacedSearch) findSize(ctx context.Context, segments []trafficSegment) e
 	}
 	maxUseful := s.getMaxUsefulWorkers()
 	size := poolSize{workers: min(max(int64(math.Ceil(s.MeanRate()*(1+s.Headroom)*busySeconds)), 1), maxUseful), queue: s.Queue, maxWait: s.MaxWait}
-	if s.candidates[0].Unlimited {
+	if s.candidates[0].NoWorkerLimit {
 		size.workers, maxUseful = maxWorkers, maxWorkers
 	}
 	if s.Queue == 0 {
@@ -207,16 +211,16 @@ func (s *pacedSearch) countArrivalsIn(ctx context.Context, busiest trafficSegmen
 	if s.model.mean > 0 {
 		rate = min(rate, float64(size.workers)/s.model.mean)
 	}
-	return min(max(int64(rate*s.FanOut.GetMean()*wait.Seconds()), 1), impls.MaxQueue)
+	return min(max(int64(rate*s.GetMeanFanOut()*wait.Seconds()), 1), impls.MaxQueue)
 }
 
 // findHeadroom returns the largest fraction of extra load at which the current size meets the goal.
 func (s *pacedSearch) findHeadroom(ctx context.Context) float64 {
 	const maxHeadroomPercent = 200
 	if s.FixedWorkers { // the requested headroom may not be there
-		return max(schema.RoundMetric(min(s.advice.MaxLoad/s.LoadFactor()-1, s.Headroom)), 0)
+		return max(schema.RoundMetric(min(s.result.MaxLoad/s.LoadFactor()-1, s.Headroom)), 0)
 	}
-	if s.assumesBackendScales() {
+	if s.Trace.Max > 0 { // the log shows no more
 		return s.Headroom
 	}
 	requestedPercent := int64(math.Round(100 * s.Headroom))

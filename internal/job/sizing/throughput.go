@@ -1,16 +1,17 @@
 package sizing
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/poolbench/poolbench/impls"
 	"github.com/poolbench/poolbench/impls/inline"
+	"github.com/poolbench/poolbench/internal/analysis/advice"
 	"github.com/poolbench/poolbench/internal/schema"
 	"github.com/poolbench/poolbench/internal/stats"
-	"github.com/poolbench/poolbench/internal/units"
 )
 
 // A throughputSearch finds the smallest pool whose throughput is within 5% of the best.
@@ -20,8 +21,7 @@ type throughputSearch struct {
 }
 
 const (
-	finalRounds        = 5
-	sweepRounds        = 2
+	maxSweptPools      = 3 // and the best that needs no library
 	confirmationRounds = 12
 	// With no rate, the throughput of tasks that only wait grows with every worker, so the search needs a limit.
 	maxThroughputWorkers = 100_000
@@ -40,38 +40,36 @@ func (s *throughputSearch) findAdvice(ctx context.Context) error {
 	}
 	saturatingWorkers := s.estimateSaturatingWorkers()
 	sampleTime := s.planSamples(float64(saturatingWorkers))
-	var candidates []Choice
-	for _, p := range s.Pools {
-		candidates = append(candidates, newSetup(p).withSize(saturatingWorkers, s.Queue))
+	pools := slices.Clone(s.Pools)
+	slices.SortStableFunc(pools, func(a, b impls.Impl) int { // a bounded queue comes first
+		return cmp.Or(getDependencyRank(a)-getDependencyRank(b), cmp.Compare(a.Queue, b.Queue))
+	})
+	var candidates []advice.Choice
+	for _, pool := range pools {
+		candidates = append(candidates, newChoice(pool, saturatingWorkers, s.Queue))
 	}
-	sortChoices(candidates, func(c Choice) float64 { return float64(c.queueKind) }) // a bounded queue first
-	sortChoices(candidates, Choice.getDependencyRank)
 	if err := s.recommendChoice(candidates[0], nil); err != nil {
 		return err
 	}
 
-	samples := len(candidates) + min(len(candidates), maxFinalists+2)*(len(sweepFactors)*sweepRounds+2*finalRounds)
-	if remainingTime := time.Duration(samples) * sampleTime; remainingTime < 2*s.scheduler.Budget {
-		s.showPreview(remainingTime)
+	sampleCount := 2 * (len(pools) + min(len(pools), maxSweptPools+1)*len(sweepFactors) + confirmationRounds)
+	if time.Duration(sampleCount)*sampleTime < s.scheduler.Budget {
+		s.showPreview(s.scheduler.GetRemaining())
 		return s.compareCandidates(ctx, candidates)
 	}
 	// The budget only allows a check of whether twice the workers would do better.
-	candidates = slices.CompactFunc([]Choice{candidates[0], candidates[0].withSize(clampWorkers(2*float64(saturatingWorkers)), s.Queue)}, hasSameSetup)
+	candidates = slices.CompactFunc([]advice.Choice{candidates[0], newChoice(pools[0], clampWorkers(2*float64(saturatingWorkers)), s.Queue)}, hasSameSetup)
 	rounds := 1 + (len(candidates)-1)*stats.MinSamples
-	s.addNote("Samples take too long here to compare pools, so only one is tried.")
+	s.evidence.IsOnlyPoolTried = true
 	s.showPreview(time.Duration(rounds*len(candidates)) * sampleTime)
-	candidates, err := s.measureChoices(ctx, s.Entry, roundsRequest{rounds: 1}, candidates...)
+	ranked, err := s.runStage(ctx, contest{entry: s.Entry, rounds: 1}, candidates)
 	if err != nil {
 		return err
 	}
-	rankChoices(candidates, newCriterion(getSecondsPerTask), newCriterion(getConcurrency))
-	if err := s.recommendChoice(candidates[0], candidates[1:]); err != nil {
-		return err
-	}
-	return s.confirmChoice(ctx, nil, stats.MinSamples)
+	return s.confirmChoice(ctx, ranked, stats.MinSamples)
 }
 
-func hasSameSetup(a, b Choice) bool { return a.Setup == b.Setup }
+func hasSameSetup(a, b advice.Choice) bool { return a.Setup == b.Setup }
 
 // measureTaskTime sets taskSeconds and cpuSeconds: from the workload if it declares its wait, or else by
 // running tasks with no pool.
@@ -98,17 +96,14 @@ func (s *throughputSearch) measureTaskTime(ctx context.Context) error {
 			break
 		}
 	}
-	s.addNote("With no pool, one task takes %s, of which roughly %s is CPU.", units.FormatSeconds(s.taskSeconds), units.FormatSeconds(s.cpuSeconds))
+	s.evidence.TaskSeconds, s.evidence.CPUSeconds = s.taskSeconds, s.cpuSeconds
 	return nil
 }
 
 // estimateSaturatingWorkers returns the worker count that saturates the processors, or another resource
 // that the tasks share.
 func (s *throughputSearch) estimateSaturatingWorkers() int64 {
-	saturatingWorkers, resourceName := s.getCPUCapacity()*s.taskSeconds/s.cpuSeconds, units.Pluralize(s.Procs, "processor")
-	if s.Machine.CanThrottle(s.Procs) {
-		resourceName = units.FormatCPUQuota(s.Machine)
-	}
+	saturatingWorkers := s.GetCPUCapacity() * s.taskSeconds / s.cpuSeconds
 	for _, step := range s.Work.Steps {
 		if step.Slots == 0 {
 			continue
@@ -119,12 +114,11 @@ func (s *throughputSearch) estimateSaturatingWorkers() int64 {
 			totalDuration += step.Duration(id)
 		}
 		if workerCount := float64(step.Slots) * s.taskSeconds * drawCount / totalDuration.Seconds(); workerCount < saturatingWorkers {
-			saturatingWorkers, resourceName = workerCount, step.Shared
+			saturatingWorkers, s.evidence.SaturatedResource = workerCount, step.Shared
 		}
 	}
-	s.addNote("By Little's law, about %s workers keep %s busy.", units.FormatNumber(math.Round(saturatingWorkers)), resourceName)
-	if saturatingWorkers > maxThroughputWorkers {
-		s.addNote("The search is limited to %s workers, where throughput still grows with each worker: give --rate to size for a load.", units.FormatCount(maxThroughputWorkers))
+	if s.evidence.SaturatingWorkers = math.Round(saturatingWorkers); saturatingWorkers > maxThroughputWorkers {
+		s.evidence.WorkerLimit = maxThroughputWorkers
 	}
 	return clampWorkers(math.Round(saturatingWorkers))
 }
@@ -137,7 +131,7 @@ func (s *throughputSearch) planSamples(saturatingWorkers float64) time.Duration 
 		s.Tasks = int64(max(min(sampleSeconds*saturatingWorkers/s.taskSeconds, 5e5), tasksPerWorker*saturatingWorkers))
 	}
 	sampleTime := secondsToDuration(float64(s.Tasks) * s.taskSeconds / saturatingWorkers)
-	sampleTime = max(sampleTime, secondsToDuration(float64(s.Tasks)*s.cpuSeconds/s.getCPUCapacity())) // one worker can exceed a CPU quota
+	sampleTime = max(sampleTime, secondsToDuration(float64(s.Tasks)*s.cpuSeconds/s.GetCPUCapacity())) // one worker can exceed a CPU quota
 	s.Timeout = 2*time.Second + 6*sampleTime + s.Work.Longest
 	if s.Work.Unknown { // one slow task can take longer than all the others together
 		s.Timeout += s.divideBudget(6)
@@ -145,123 +139,90 @@ func (s *throughputSearch) planSamples(saturatingWorkers float64) time.Duration 
 	return sampleTime + startupTime
 }
 
-// compareCandidates selects the fastest pools, sweeps their worker counts, ranks the best sizes and
-// confirms the first.
-func (s *throughputSearch) compareCandidates(ctx context.Context, candidates []Choice) error {
-	saturatingWorkers := float64(candidates[0].Workers)
-	candidates, err := s.runStage(ctx, 1, candidates)
+// compareCandidates ranks the pools, then the best of them at each size, and confirms the result.
+func (s *throughputSearch) compareCandidates(ctx context.Context, candidates []advice.Choice) error {
+	ranked, err := s.runStage(ctx, contest{entry: s.Entry, duration: s.divideBudget(4)}, candidates)
 	if err != nil {
 		return err
 	}
-	var sizes []Choice
-	for _, c := range selectFinalists(candidates) {
+	plainIndex := slices.IndexFunc(ranked, func(c advice.Choice) bool { return getDependencyRank(s.getPool(c.Pool)) == 0 })
+	var sizes []advice.Choice
+	for i, c := range ranked {
 		for _, factor := range sweepFactors {
-			if !c.Unlimited {
-				c.Workers = clampWorkers(saturatingWorkers * factor)
+			if !c.MissesGoal() && (i < maxSweptPools || i == plainIndex) && (!c.Unlimited || factor == 1) {
+				sizes = append(sizes, newChoice(s.getPool(c.Pool), clampWorkers(float64(c.Workers)*factor), s.Queue))
 			}
-			sizes = append(sizes, c)
 		}
 	}
-	if sizes, err = s.runStage(ctx, sweepRounds, slices.CompactFunc(sizes, hasSameSetup)); err != nil {
+	if ranked, err = s.runStage(ctx, contest{entry: s.Entry, duration: s.divideBudget(2)}, slices.CompactFunc(sizes, hasSameSetup)); err != nil {
 		return err
 	}
-	// The finalists are each pool's fastest size, and its smaller ones that may be
-	// as good: two samples cannot tell 5% from 10%.
-	var finalists []Choice
-	for i, c := range sizes {
-		fastest := slices.IndexFunc(sizes, func(other Choice) bool { return other.Pool == c.Pool })
-		isNearBest := stats.LooksTied(getSecondsPerTask(c), getSecondsPerTask(sizes[0])*(1+stats.TieMargin))
-		if !c.missesGoal() && (i == fastest || isNearBest && c.Workers < sizes[fastest].Workers) {
-			finalists = append(finalists, c)
-		}
-	}
-	if finalists, err = s.runStage(ctx, finalRounds, finalists); err != nil {
-		return err
-	}
-	rankChoices(finalists, newCriterion(getSecondsPerTask), newCriterion(getConcurrency), cpuCriterion, newCriterion(getMemoryCost))
-	if err := s.recommendChoice(finalists[0], finalists[1:]); err != nil {
-		return err
-	}
-	return s.confirmChoice(ctx, sizes, confirmationRounds)
+	return s.confirmChoice(ctx, ranked, confirmationRounds)
 }
 
-// runStage samples choices, recommends the fastest for now, and returns them fastest first.
-func (s *throughputSearch) runStage(ctx context.Context, rounds int, choices []Choice) ([]Choice, error) {
-	choices, err := s.measureChoices(ctx, s.Entry, roundsRequest{rounds: rounds}, choices...)
+// runStage ranks choices, recommends the simplest that may be within 5% of the leader, and returns them fastest first.
+func (s *throughputSearch) runStage(ctx context.Context, c contest, choices []advice.Choice) ([]advice.Choice, error) {
+	const maxRunnersUp = 4
+	ranked, _, err := s.rankChoices(ctx, c, choices)
 	if err != nil {
 		return nil, err
 	}
-	sortChoices(choices, getSecondsPerTask)
-	return choices, s.recommendChoice(choices[0], choices[1:min(len(choices), maxFinalists+1)])
+	preferred := slices.Clone(ranked)
+	s.preferSimplest(preferred, func(c advice.Choice) bool {
+		return c.Row.HasRatio() && c.Row.Standing != stats.Behind && stats.LooksTied(c.Row.GetRatio().Center, 1)
+	})
+	others := slices.DeleteFunc(slices.Clone(ranked), func(c advice.Choice) bool { return hasSameSetup(c, preferred[0]) })
+	return ranked, s.recommendChoice(preferred[0], others[:min(len(others), maxRunnersUp)])
 }
 
-// recommendChoice sets the advice to best. It returns a bottleneckError if best did not finish.
-func (s *throughputSearch) recommendChoice(best Choice, runnersUp []Choice) error {
-	if best.missesGoal() {
-		s.advice.RunnersUp = append([]Choice{best}, runnersUp...)
-		return bottleneckError{"the pools", fmt.Sprintf("No pool finished; %s failed with %s.", best.Pool, best.MissReason)}
+// recommendChoice sets the advice to best. It returns an advice.Bottleneck if best did not finish.
+func (s *throughputSearch) recommendChoice(best advice.Choice, runnersUp []advice.Choice) error {
+	if best.MissesGoal() {
+		s.result.RunnersUp = append([]advice.Choice{best}, runnersUp...)
+		return &advice.Bottleneck{Name: advice.PoolItself, LastAttempt: &best}
 	}
 	if best.Samples == 0 {
-		best.Throughput = schema.RoundMetric(min(float64(best.Workers)/s.taskSeconds, s.getCPUCapacity()/s.cpuSeconds))
+		best.Throughput = schema.RoundMetric(min(float64(best.Workers)/s.taskSeconds, s.GetCPUCapacity()/s.cpuSeconds))
 	}
-	s.advice.Recommended, s.advice.RunnersUp, s.advice.Status = &best, runnersUp, Unconfirmed
-	s.advice.Utilisation = schema.RoundMetric(min(best.Throughput*s.taskSeconds/getConcurrency(best), 1))
+	s.result.Recommended, s.result.RunnersUp, s.result.Status = &best, runnersUp, advice.Unconfirmed
+	s.result.Utilisation = schema.RoundMetric(min(best.Throughput*s.taskSeconds/getConcurrency(best), 1))
 	return nil
 }
 
-// confirmChoice compares the recommendation with the fastest alternative. It takes new samples, as those
-// that ranked them are biased toward the winner.
-func (s *throughputSearch) confirmChoice(ctx context.Context, earlier []Choice, rounds int) error {
-	recommended := *s.advice.Recommended
-	alternatives := slices.Clone(s.advice.RunnersUp)
-	sortChoices(alternatives, getSecondsPerTask)
-	alternatives = append(alternatives, earlier...)
-	i := slices.IndexFunc(alternatives, func(c Choice) bool { return !c.missesGoal() && c.Setup != recommended.Setup })
+// confirmChoice compares the recommendation with the fastest other choice of ranked and, if one sample suggests that it is as
+// fast, with a plain loop. It takes new samples, as those that ranked them are biased toward the winner.
+func (s *throughputSearch) confirmChoice(ctx context.Context, ranked []advice.Choice, rounds int) error {
+	const maxPlausibleRatio = 1.3
+	choices := []advice.Choice{*s.result.Recommended}
+	i := slices.IndexFunc(ranked, func(c advice.Choice) bool { return !c.MissesGoal() && !hasSameSetup(c, choices[0]) })
 	if i < 0 {
 		return nil
 	}
-	pair, err := s.measureChoices(ctx, s.Entry, roundsRequest{rounds: rounds}, recommended, alternatives[i])
+	if choices = append(choices, ranked[i]); s.taskSeconds*choices[0].Throughput <= maxPlausibleRatio {
+		choices = append(choices, newChoice(inline.Impl, choices[0].Workers, 0))
+	}
+	measured, board, err := s.rankChoices(ctx, contest{entry: s.Entry, rounds: rounds}, choices)
 	if err != nil {
 		return err
 	}
-	if pair[0].missesGoal() {
-		s.addNote("%s is ruled out (%s).", recommended.Pool, pair[0].MissReason)
-		return s.recommendChoice(pair[1], nil)
+	for i, c := range choices {
+		choices[i] = measured[slices.IndexFunc(measured, func(other advice.Choice) bool { return hasSameSetup(other, c) })]
 	}
-	s.judgeAgainstAlternative(pair[0], pair[1])
-	return s.compareWithPlainLoop(ctx, pair[0], rounds)
-}
-
-// compareWithPlainLoop notes whether tasks run as fast with no pool, if one sample of that suggests so.
-func (s *throughputSearch) compareWithPlainLoop(ctx context.Context, recommended Choice, rounds int) error {
-	const maxPlausibleRatio = 1.3
-	if s.taskSeconds > maxPlausibleRatio*getSecondsPerTask(recommended) {
-		return nil
+	if choices[0].MissesGoal() {
+		s.evidence.Failed = append(s.evidence.Failed, choices[0])
+		return s.recommendChoice(choices[1], nil)
 	}
-	e := s.Entry
-	e.Submitters = 1 // more would run the loop in parallel
-	pair, err := s.measureChoices(ctx, e, roundsRequest{rounds: rounds}, newSetup(inline.Impl).withSize(recommended.Workers, 0), recommended)
-	if err != nil {
-		return err
-	}
-	if interval, pairs := estimateLogRatio(pair[0], pair[1], schema.Time); pairs > 0 && stats.IsTiedOrBetter(interval) {
-		times := interval.Exp()
-		s.addNote("A plain loop is as fast, at %s tasks/s: over %s it took %.2f to %.2f times as long as the recommended pool.",
-			units.FormatNumber(pair[0].Throughput), units.Pluralize(pairs, "round"), times.Low, times.High)
+	for _, other := range choices[1:] {
+		logRatio, roundCount := board.Compare(choices[0].Row, other.Row)
+		switch comparison := (&advice.Comparison{Other: other, Ratio: logRatio.Exp(), RoundCount: roundCount}); {
+		case roundCount == 0 || !logRatio.IsBounded():
+		case !other.Row.Baseline:
+			if s.evidence.Alternative, s.result.Status = comparison, advice.Undecided; stats.IsTiedOrBetter(logRatio) {
+				s.result.Status = advice.Confirmed
+			}
+		case stats.IsTiedOrBetter(logRatio.Negate()):
+			s.evidence.PlainLoop = comparison
+		}
 	}
 	return nil
-}
-
-// judgeAgainstAlternative confirms recommended if it is shown to be within 5% of alternative.
-func (s *throughputSearch) judgeAgainstAlternative(recommended, alternative Choice) {
-	if interval, pairs := estimateLogRatio(recommended, alternative, schema.Time); pairs > 0 && interval.IsBounded() {
-		s.advice.Status = Undecided
-		if stats.IsTiedOrBetter(interval) {
-			s.advice.Status = Confirmed
-		}
-		times := interval.Exp()
-		s.addNote("Over %s, the recommended pool took %.2f to %.2f times as long (95%% interval) as the fastest alternative, %s with %s.",
-			units.Pluralize(pairs, "round"), times.Low, times.High, alternative.Pool, units.Pluralize(alternative.Workers, "worker"))
-	}
-	s.noteStdlibAlternatives(*s.advice.Recommended, schema.Time, alternative.Pool)
 }

@@ -26,6 +26,11 @@ type adaptiveRounds struct {
 	mainState      int
 }
 
+// NewAdaptiveRounds returns the experiment that samples the entries of series until their standings are settled.
+func NewAdaptiveRounds(series *sampling.Series, header schema.Header) sampling.Experiment {
+	return &adaptiveRounds{Series: series, header: header}
+}
+
 // GetDemand defers a scenario while the machine is not in its main state, since a
 // sample informs only the state that it is taken in.
 func (a *adaptiveRounds) GetDemand(machine sampling.Machine) sampling.Demand {
@@ -81,6 +86,9 @@ func (a *adaptiveRounds) planAdaptiveRound(board ranking.Board) (sampling.Demand
 	if demand.Urgency == sampling.Satisfied {
 		return demand, nil
 	}
+	if a.header.Precision > 0 { // every ratio counts alike, whatever its scenario
+		return demand, indexes
+	}
 	// Scenarios share the time equally, so one that is too noisy to decide cannot starve the
 	// rest. One whose standings are all decided gets a smaller share, to narrow its ratios.
 	const decidedShare = 1.0 / 3
@@ -97,6 +105,7 @@ func isOpen(row ranking.Row) bool {
 
 // planForBoard gives each unsettled pool a priority: its need of samples over the square
 // root of their cost. A pool whose samples cost four times as much is left with twice the need.
+// With a precision, the priority follows the variance that one more sample removes for its cost, so that a few noisy pools cannot take all the time.
 func (a *adaptiveRounds) planForBoard(board ranking.Board) (demand sampling.Demand, indexes []int) {
 	var maxPriority float64
 	reference, _ := board.FindReference()
@@ -114,9 +123,12 @@ func (a *adaptiveRounds) planForBoard(board ranking.Board) (demand sampling.Dema
 			SampleCost: sampleCost,
 		}, a.header.Precision)
 		if need > 0 && row.IsFinished() {
-			priorities[i] = need / math.Sqrt((sampleCost + referenceCost + time.Millisecond).Seconds())
+			cost := (sampleCost + referenceCost + time.Millisecond).Seconds()
+			if priorities[i] = need / math.Sqrt(cost); a.header.Precision > 0 {
+				priorities[i] = math.Sqrt(need / float64(max(row.PairCount, 1)) / cost)
+			}
 			demand.Urgency, maxPriority = sampling.Normal, max(maxPriority, priorities[i])
-			demand.UndecidedCases++
+			demand.UndecidedCases, demand.Priority = demand.UndecidedCases+1, maxPriority
 		}
 	}
 

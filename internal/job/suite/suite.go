@@ -30,7 +30,7 @@ func TakeSamples(ctx context.Context, p plan.Plan, recorder *store.Recorder, sam
 		if p.Rounds > 0 {
 			experiments = append(experiments, sampling.FixedRounds{Series: series, Count: p.Rounds, Urgency: sampling.Required})
 		} else {
-			experiments = append(experiments, &adaptiveRounds{Series: series, header: recorder.Header})
+			experiments = append(experiments, NewAdaptiveRounds(series, recorder.Header))
 		}
 	}
 	decided, err := sampling.Run(ctx, scheduler, experiments...)

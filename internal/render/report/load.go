@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/poolbench/poolbench/internal/analysis/ranking"
@@ -31,6 +32,14 @@ func getPointSource(p ranking.LoadPoint) string {
 	return "simulated"
 }
 
+// FormatCondition returns the point's load, or its slowdown if it has one.
+func FormatCondition(point ranking.LoadPoint) string {
+	if point.Slowdown > 0 {
+		return units.FormatLoad(point.Slowdown) + " slower"
+	}
+	return units.FormatLoad(point.Load)
+}
+
 // NewLoadTable returns a table with a row for each point.
 func NewLoadTable(points []ranking.LoadPoint) Table {
 	var table Table
@@ -40,10 +49,7 @@ func NewLoadTable(points []ranking.LoadPoint) Table {
 	}
 	table.Columns = append(table.Columns, Column{})
 	for _, point := range points {
-		row := []string{units.FormatLoad(point.Load), units.FormatMetric(schema.Goodput, point.Offered)}
-		if point.Slowdown > 0 {
-			row[0] = units.FormatLoad(point.Slowdown) + " slower"
-		}
+		row := []string{FormatCondition(point), units.FormatMetric(schema.Goodput, point.Offered)}
 		for _, metric := range loadMetrics {
 			row = append(row, units.FormatMetric(metric.Metric, metric.getValue(point)))
 		}
@@ -105,4 +111,17 @@ func (s Styles) newLoadChartGroups(boards []ranking.Board) (chartGroups []chartG
 		chartGroups = append(chartGroups, chartGroup{option.DescribeScenario(sweep.Scenario), s.newLoadCharts(sweep.Curves)})
 	}
 	return chartGroups
+}
+
+// NewClassTable returns a table with a row for each class of a trace.
+func NewClassTable(classes []schema.Class) Table {
+	table := Table{Columns: []Column{{Title: "class", WrapWidth: 50}}}
+	table.AddNumericColumns("requests", "rate", "work", "fan-out", "mean", "p99")
+	for _, c := range classes {
+		table.Rows = append(table.Rows, []string{
+			c.Name, units.FormatCount(int64(c.Requests)), units.FormatMetric(schema.Goodput, c.Rate), fmt.Sprintf("%.0f%%", 100*c.WorkShare),
+			units.FormatNumber(c.FanOut), units.FormatDuration(c.Mean), units.FormatDuration(c.P99),
+		})
+	}
+	return table
 }

@@ -10,7 +10,7 @@ type Pool struct{}
 
 func NewPool() *Pool { return nil }
 
-func DoAll(ctx context.Context, _ *Pool, count int, work func(context.Context, int) (int, error)) ([]int, error) {
+func DoAll[T any](ctx context.Context, _ *Pool, count int, work func(context.Context, int) (T, error)) ([]T, error) {
 	var tasks sync.WaitGroup
 	for index := range count {
 		tasks.Go(func() { _, _ = work(ctx, index) })

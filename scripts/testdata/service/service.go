@@ -1,5 +1,5 @@
 // This is a service and its load generator, for service-experiment.sh. It is
-// compiled together with the code that advise generates, or with nopool.go.
+// compiled together with postgres.go, and with the code that advise generates or nopool.go.
 package main
 
 import (
@@ -20,38 +20,64 @@ import (
 )
 
 var (
-	shape    = flag.String("shape", "", "io, cpu, backend, fan-out or tail")
+	shape    = flag.String("shape", "", "io, cpu, backend, fan-out, tail or postgres")
 	slowdown = flag.Float64("slowdown", 1, "multiplies how long each call takes")
 	url      = flag.String("url", "", "if set, send requests there and serve nothing")
 	rate     = flag.Float64("rate", 100, "requests a second")
 	deadline = flag.Duration("deadline", time.Second, "for a response to count as goodput")
+	length   = flag.Duration("length", 8*time.Second, "of the load that is measured")
 )
+
+// A route makes from minCalls to maxCalls calls at once, for its share of the requests.
+type route struct {
+	path               string
+	share              float64
+	minCalls, maxCalls int
+	queryTime          time.Duration // of the shape postgres
+}
+
+func listRoutes() []route {
+	switch *shape {
+	case "postgres":
+		return []route{{"/item", 0.75, 1, 1, 4 * time.Millisecond}, {"/search", 0.15, 2, 2, 10 * time.Millisecond}, {"/report", 0.1, 8, 8, 25 * time.Millisecond}}
+	case "fan-out":
+		return []route{{"/", 1, 5, 20, 0}}
+	}
+	return []route{{"/", 1, 1, 1, 0}}
+}
+
+// doAllByPath has the paths that advise has limited.
+var doAllByPath = map[string]func(context.Context, *Pool, int, func(context.Context, int) (int, error)) ([]int, error){}
 
 func main() {
 	if flag.Parse(); *url != "" {
 		generateLoad()
 		return
 	}
-	call, pool := newCall(), NewPool()
-	logger := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	pool := NewPool()
+	logger := slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("http://%s/\n", listener.Addr())
-	log.Fatal(http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		start, count := time.Now(), 1
-		if *shape == "fan-out" {
-			count = 5 + rand.N(16)
+	for _, route := range listRoutes() {
+		call, doAll := newCall(route), doAllByPath[route.path]
+		if doAll == nil {
+			doAll = DoAll[int]
 		}
-		if _, err := DoAll(r.Context(), pool, count, func(context.Context, int) (int, error) { call(); return 0, nil }); err != nil {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-		logger.Info("request", "duration", time.Since(start))
-	})))
+		http.HandleFunc(route.path, func(w http.ResponseWriter, r *http.Request) {
+			start, count := time.Now(), route.minCalls+rand.N(route.maxCalls-route.minCalls+1)
+			if _, err := doAll(r.Context(), pool, count, func(context.Context, int) (int, error) { call(); return 0, nil }); err != nil {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
+			logger.Info("request", "path", r.URL.Path, "duration", time.Since(start))
+		})
+	}
+	fmt.Printf("http://%s\n", listener.Addr())
+	log.Fatal(http.Serve(listener, nil))
 }
 
-func newCall() func() {
+func newCall(r route) func() {
 	sleep := func(shortest, longest time.Duration) {
 		time.Sleep(time.Duration(*slowdown * float64(shortest+rand.N(longest-shortest+1))))
 	}
@@ -65,6 +91,8 @@ func newCall() func() {
 	}
 	const ms = time.Millisecond
 	switch *shape {
+	case "postgres":
+		return newQuery(time.Duration(*slowdown * float64(r.queryTime)))
 	case "cpu":
 		data := make([]byte, 64<<20)
 		sha256.Sum256(data)
@@ -86,19 +114,24 @@ func newCall() func() {
 	return func() { sleep(10*ms, 30*ms) }
 }
 
-// generateLoad sends Poisson arrivals, and prints the goodput and the p99 response time in milliseconds.
+// generateLoad sends Poisson arrivals, and prints for each route its path, its goodput and its p99 response time in milliseconds.
 func generateLoad() {
-	const warmUp, length = 2 * time.Second, 8 * time.Second
+	const warmUp = 2 * time.Second
 	client := http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 10000}}
 	var mu sync.Mutex
-	var responses []time.Duration
+	routes := listRoutes()
+	responses := make([][]time.Duration, len(routes))
 	var requests sync.WaitGroup
 	start := time.Now()
-	for due := time.Duration(0); due < warmUp+length; due += time.Duration(rand.ExpFloat64() / *rate * float64(time.Second)) {
+	for due := time.Duration(0); due < warmUp+*length; due += time.Duration(rand.ExpFloat64() / *rate * float64(time.Second)) {
 		time.Sleep(due - time.Since(start))
+		index := 0
+		for draw := rand.Float64(); draw > routes[index].share; index++ {
+			draw -= routes[index].share
+		}
 		requests.Go(func() {
 			sent := time.Now()
-			response, err := client.Get(*url)
+			response, err := client.Get(*url + routes[index].path)
 			if err != nil {
 				log.Fatal(err)
 			}
@@ -107,12 +140,14 @@ func generateLoad() {
 			if response.StatusCode == http.StatusOK && due >= warmUp {
 				mu.Lock()
 				defer mu.Unlock()
-				responses = append(responses, time.Since(sent))
+				responses[index] = append(responses[index], time.Since(sent))
 			}
 		})
 	}
 	requests.Wait()
-	slices.Sort(responses)
-	onTimeCount, _ := slices.BinarySearch(responses, *deadline)
-	fmt.Printf("%.0f %.1f\n", float64(onTimeCount)/length.Seconds(), responses[len(responses)*99/100].Seconds()*1000)
+	for index, times := range responses {
+		slices.Sort(times)
+		onTimeCount, _ := slices.BinarySearch(times, *deadline)
+		fmt.Printf("%s %.0f %.1f\n", routes[index].path, float64(onTimeCount)/length.Seconds(), append(times, 0)[len(times)*99/100].Seconds()*1000)
+	}
 }

@@ -1,0 +1,53 @@
+package stealing
+
+import (
+	"context"
+
+	"github.com/poolbench/poolbench/impls"
+)
+
+// Impl describes this strategy to the harness.
+var Impl = impls.Impl{
+	Name: "stealing", New: impls.Constructor(New), About: "our own entry: workers share a lock-free queue, and steal forked tasks from each other",
+	Design: "Tasks wait in one lock-free queue. " +
+		"Workers start when they are needed, take one task at a time, and park when there is none. Forks wait in each worker's own deque, where idle workers steal them: explain with no pool shows that.",
+	RunLoop: runLoop, Loops: "For", RunStream: runStream, Streams: "ForSeq", Requests: "TryGroup, which leaves a batch out of the queue's count", HasMaxWait: true,
+	Usage: newUsage(),
+}
+
+func newUsage() impls.Usage {
+	usage := impls.StrategyUsage("stealing", "New")
+	usage.BuildWithMaxWait = `pool, err := stealing.New(impls.Config{Workers: workers, Queue: queue, MaxWait: maxWait})
+		if err != nil {
+			panic(err)
+		}`
+	usage.SubmitRequest = `group, _, err := pool.TryGroup(context.Background()) // admits all of a request, or none
+		if err != nil {
+			return 0
+		}
+		for index := range count {
+			group.Go(func() error { run(index); return nil })
+		}
+		go group.Wait()`
+	return usage
+}
+
+// runLoop is Impl.RunLoop.
+func runLoop(cfg impls.Config, loop impls.Loop) error {
+	pool, err := New(cfg)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	return For(context.Background(), pool, loop.Count, loop.BodyWithError)
+}
+
+// runStream is Impl.RunStream.
+func runStream(cfg impls.Config, stream impls.Stream) error {
+	pool, err := New(cfg)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	return ForSeq(context.Background(), pool, stream.Values, stream.BodyWithContext)
+}

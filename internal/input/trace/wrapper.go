@@ -1,0 +1,146 @@
+package trace
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// A wrapper is a kind of file whose lines must be converted before their format is recognised.
+type wrapper struct {
+	matches func(firstLine string) bool
+	// convert appends to text the lines that line stands for, each with its newline.
+	convert func(text []byte, line string) []byte
+}
+
+// wrappers are removed in order, so a container's log can hold any of the later ones.
+var wrappers = []wrapper{
+	{hasJSONKeys("MESSAGE", "__REALTIME_TIMESTAMP"), convertJournalEntry},
+	{hasJSONKeys("log", "stream", "time"), convertDockerEntry},
+	{regexp.MustCompile(`^\s*\{\s*"resource_?[sS]pans"`).MatchString, convertSpans},
+	{regexp.MustCompile(`(?i)^#(Version|Software|Fields|Date):`).MatchString, convertW3CLine},
+}
+
+func hasJSONKeys(keys ...string) func(string) bool {
+	return func(line string) bool {
+		for _, key := range keys {
+			if !gjson.Get(line, key).Exists() {
+				return false
+			}
+		}
+		return true
+	}
+}
+
+// convertJournalEntry reads a line of journalctl -o json, which writes a message with control characters as an array of bytes.
+func convertJournalEntry(text []byte, line string) []byte {
+	message := gjson.Get(line, "MESSAGE")
+	if !message.IsArray() {
+		return append(append(text, message.Str...), '\n')
+	}
+	for _, value := range message.ForEach {
+		text = append(text, byte(value.Int()))
+	}
+	return append(text, '\n')
+}
+
+// convertDockerEntry reads a line of the json-file driver. It splits a long line into entries, of which only the last has the newline.
+func convertDockerEntry(text []byte, line string) []byte {
+	if message := gjson.Get(line, "log"); message.Exists() {
+		return append(text, message.Str...)
+	}
+	return append(append(text, line...), '\n')
+}
+
+// convertSpans turns one export request of OpenTelemetry's JSON encoding into an object for each span, with its attributes as keys.
+func convertSpans(text []byte, line string) []byte {
+	if !gjson.Valid(line) {
+		return append(text, line[:min(len(line), 1)]+"\n"...) // so that it is counted as skipped
+	}
+	for _, resource := range gjson.Get(line, "resourceSpans").ForEach {
+		service := resource.Get(`resource.attributes.#(key=="service.name").value.stringValue`).Raw
+		for _, scope := range resource.Get("scopeSpans").ForEach {
+			for _, span := range scope.Get("spans").ForEach {
+				text = append(text, '{')
+				var attributes gjson.Result
+				for key, value := range span.ForEach {
+					switch key.Str {
+					case "attributes":
+						attributes = value
+					case "startTimeUnixNano", "endTimeUnixNano", "kind", "name":
+						text = appendMember(text, key.Raw, value.Raw)
+					}
+				}
+				for _, attribute := range attributes.ForEach {
+					text = appendMember(text, attribute.Get("key").Raw, attribute.Get("value.*Value").Raw)
+				}
+				text = append(appendMember(text, `"service.name"`, service), `"otlp":true}`+"\n"...)
+			}
+		}
+	}
+	return text
+}
+
+func appendMember(text []byte, key, value string) []byte {
+	if key == "" || value == "" {
+		return text
+	}
+	return append(append(append(append(text, key...), ':'), value...), ',')
+}
+
+var w3cDatePattern = regexp.MustCompile(`^\d{4}-\d\d-\d\d[ \t]\d\d:`)
+
+// convertW3CLine turns the W3C extended log format into tab-separated values, in which a leading date and time are one column.
+func convertW3CLine(text []byte, line string) []byte {
+	if strings.HasPrefix(line, "#") {
+		if directive, names, _ := strings.Cut(line, ":"); strings.EqualFold(directive, "#Fields") {
+			text = append(text, strings.TrimPrefix(strings.Join(strings.Fields(names), "\t"), "date\t")...)
+		}
+		return append(text, '\n')
+	}
+	start, isQuoted := len(text), false
+	if text = append(text, line...); strings.IndexByte(line, '\t') < 0 {
+		for i := start; i < len(text); i++ {
+			if isQuoted = isQuoted != (text[i] == '"'); text[i] == ' ' && !isQuoted {
+				text[i] = '\t'
+			}
+		}
+	}
+	if w3cDatePattern.MatchString(line) {
+		text[start+len("2006-01-02")] = 'T'
+	}
+	return append(text, '\n')
+}
+
+// A convertingReader converts each line of a file.
+type convertingReader struct {
+	lines   *bufio.Scanner
+	convert func([]byte, string) []byte
+	text    bytes.Buffer
+}
+
+func newConvertingReader(source *textReader, w wrapper) *convertingReader {
+	lines := bufio.NewScanner(source)
+	lines.Buffer(make([]byte, blockSize), 2*maxRecordSize) // source enforces the exact limit
+	return &convertingReader{lines: lines, convert: func(text []byte, line string) []byte {
+		source.endRecord()
+		return w.convert(text, line)
+	}}
+}
+
+func (r *convertingReader) Read(p []byte) (int, error) {
+	for r.text.Len() < len(p) && r.lines.Scan() {
+		r.text.Write(r.convert(r.text.AvailableBuffer(), r.lines.Text()))
+	}
+	if err := r.lines.Err(); err != nil {
+		return 0, err
+	}
+	if r.text.Len() == 0 {
+		return 0, io.EOF
+	}
+	return r.text.Read(p)
+}

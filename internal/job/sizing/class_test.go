@@ -1,0 +1,94 @@
+package sizing_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/poolbench/poolbench/internal/analysis/advice"
+	"github.com/poolbench/poolbench/internal/input/trace"
+)
+
+const reportClass = " class=path=/report,fan-out=8"
+
+// writeTwoRouteLog returns the flags for the log of a service with 12 connections, under 260 requests a second.
+// Nine in ten make one call of 4 ms, and the rest make eight of 25 ms at once, so it can answer 508 a second.
+func writeTwoRouteLog(t *testing.T) string {
+	t.Helper()
+	t.Cleanup(trace.InitCache())
+	var log strings.Builder
+	log.WriteString("at_ms,path,took_ms\n")
+	random, freeTimes := rand.New(rand.NewPCG(1, 2)), make([]float64, 12)
+	for now := 0.0; now < 30_000; now += random.ExpFloat64() * 1000 / 260 {
+		path, callCount, callTime, end := "/item", 1, 4.0, 0.0
+		if random.IntN(10) == 0 {
+			path, callCount, callTime = "/report", 8, 25
+		}
+		for range callCount {
+			end = max(now, freeTimes[0]) + callTime
+			freeTimes[0] = end
+			slices.Sort(freeTimes)
+		}
+		fmt.Fprintf(&log, "%.3f,%s,%.3f\n", now, path, end-now)
+	}
+	path := filepath.Join(t.TempDir(), "log")
+	writeFile(t, path, log.String())
+	return "trace=" + path + " time-column=at_ms duration-column=took_ms on-full=reject deadline=300ms"
+}
+
+func TestWaitsInTheLogAreNotCountedAsWork(t *testing.T) {
+	goal := newGoal(t, writeTwoRouteLog(t)+reportClass+" backend-capacity=12 workers=64 queue=8", 0)
+	goal.FixedWorkers = true
+	result, notes := new(fakeSampler).findAdvice(t, goal)
+	classes := result.Loads[len(result.Loads)-1].Classes
+	if busy := classes[0].Goodput*8*0.025 + classes[1].Goodput*0.004; math.Abs(busy-12) > 1 || result.Contradiction != nil {
+		t.Errorf("at 3x the classes %+v keep %.1f connections busy, expected 12:\n%s", classes, busy, notes)
+	}
+}
+
+func TestInputThatContradictsTheLogIsNamed(t *testing.T) {
+	flags := writeTwoRouteLog(t)
+	for extraFlags, expected := range map[string]string{
+		" backend-capacity=12 fan-out=1-8": "fan-out", " backend-capacity=2": "backend-capacity", " backend-capacity=12": "",
+	} {
+		result, notes := new(fakeSampler).findAdvice(t, newGoal(t, flags+extraFlags, 0))
+		actual := ""
+		if result.Contradiction != nil {
+			actual = result.Contradiction.Input
+		}
+		if actual != expected || actual != "" && result.Status == advice.Confirmed {
+			t.Errorf("%s: the contradiction is of %q with the status %q, expected %q:\n%s", extraFlags, actual, result.Status, expected, notes)
+		}
+	}
+}
+
+func TestCostlyClassIsLimited(t *testing.T) {
+	result, notes := new(fakeSampler).findAdvice(t, newGoal(t, writeTwoRouteLog(t)+reportClass+" backend-capacity=12", 0))
+	if result.Status != advice.Confirmed || result.Recommended.ClassLimit.Running == 0 {
+		t.Fatalf("got %+v (%s), expected a confirmed limit:\n%s", result.Recommended, result.Status, notes)
+	}
+	if classes := result.Loads[len(result.Loads)-1].Classes; classes[1].Goodput < 0.95*classes[1].Offered || classes[0].Goodput < 30 {
+		t.Errorf("at 3x the classes have %+v, expected all of the cheap one and at least 30/s of the other", classes)
+	}
+}
+
+func TestGoalMustHoldForARareClass(t *testing.T) {
+	t.Cleanup(trace.InitCache())
+	log := "at_ms,path,took_ms\n"
+	for at := range 4000 {
+		log += fmt.Sprintf("%d,%s\n", 5*at, map[bool]string{true: "/export,500", false: "/item,4"}[at%200 == 0])
+	}
+	path := filepath.Join(t.TempDir(), "log")
+	writeFile(t, path, log)
+	flags := "trace=" + path + " time-column=at_ms duration-column=took_ms deadline="
+	if result, notes := new(fakeSampler).findAdvice(t, newGoal(t, flags+"100ms", 0)); result.Recommended != nil || !strings.Contains(notes, "p99 of path=/export") {
+		t.Errorf("got %+v, expected /export to miss the deadline:\n%s", result.Recommended, notes)
+	}
+	if result, notes := new(fakeSampler).findAdvice(t, newGoal(t, flags+"1s", 0)); result.Status != advice.Unconfirmed {
+		t.Errorf("got the status %q, expected unconfirmed, since a sample has few requests of /export:\n%s", result.Status, notes)
+	}
+}
