@@ -192,5 +192,5 @@ func TestInterruptedAdvisePrintsTheSimulatedResult(t *testing.T) {
 	if count := strings.Count(output, recommendation); count != 2 {
 		t.Errorf("got %q %d times, expected 2: before and after the interrupt\n%s", recommendation, count, output)
 	}
-	assertContains(t, output, "(simulated, unconfirmed)", "reject()")
+	assertContains(t, output, "(simulated, unconfirmed)", "the code in pool.go")
 }

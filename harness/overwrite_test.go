@@ -23,6 +23,7 @@ func TestNoCommandOverwritesAUsersFile(t *testing.T) {
 		{"report stored --out", "report.html"},
 		{advise + " --out", "advice.json"},
 		{advise + " --out", "load.svg"},
+		{advise + " --out", "pool.go"},
 		{"history stored --commit a --store", "history.svg"},
 	} {
 		outputDirectory := t.TempDir()

@@ -53,6 +53,7 @@ func TestSizingWalkthrough(t *testing.T) {
 		case flags == "":
 			url = startService(t, directory, "")
 		default: // the page's size is for another machine
+			output += readFile(t, filepath.Join(directory, "sized", "pool.go"))
 			size := advisedSizePattern.FindStringSubmatch(output)
 			if size == nil {
 				t.Fatalf("expected a match of %q, got:\n%s", advisedSizePattern, output)

@@ -108,6 +108,14 @@ func (o Answer) listPacedFindings() (n notes) {
 	if h := e.Harm; h != nil {
 		n.add("On bad days, %.0f%% of the other classes' requests are on time with the limit, and %.0f%% without it.", 100*h.With, 100*h.Without)
 	}
+	for _, point := range o.listMainPoints() {
+		for _, class := range point.Classes {
+			const minOnTimeShare = 0.15
+			if class.Goodput < minOnTimeShare*class.Offered {
+				n.add("At %s, only %.0f%% of the requests of %s are on time.", report.FormatCondition(point), 100*class.Goodput/class.Offered, class.Name)
+			}
+		}
+	}
 	if o.Evaluation == nil && slices.ContainsFunc(e.BadDays, func(d advice.BadDay) bool { return d.Goodput < advice.MinGoodputShare*d.Achievable }) {
 		n.add("No size was found that both meets the goal and keeps %s of the achievable goodput on a bad day. A longer --deadline may allow one.", units.FormatPercent(advice.MinGoodputShare))
 	}
