@@ -6,9 +6,9 @@ linters:
     depguard:
       # Each rule lists all that a layer may import from this module. docs/architecture.md explains the layers.
       rules:
-        leaves: # the data and the statistics depend on nothing
+        leaves: # the data, the statistics, the clock and the arithmetic depend on nothing
           list-mode: lax
-          files: ["**/internal/schema/**", "**/internal/stats/**", "!$test"]
+          files: ["**/internal/schema/**", "**/internal/stats/**", "**/internal/timer/**", "**/internal/arith/**", "!$test"]
           deny: [{pkg: github.com/poolbench/poolbench}]
         storage: # files and number formats
           list-mode: lax
@@ -66,7 +66,8 @@ linters:
             - github.com/poolbench/poolbench/internal/option
             - github.com/poolbench/poolbench/internal/catalog
             - github.com/poolbench/poolbench/internal/input
-            - github.com/poolbench/poolbench/internal/plan
+            - github.com/poolbench/poolbench/internal/timer
+            - github.com/poolbench/poolbench/internal/arith
             - github.com/poolbench/poolbench/internal/exec
             - github.com/poolbench/poolbench/impls
             - github.com/poolbench/poolbench/bench
@@ -121,8 +122,19 @@ linters:
             - github.com/poolbench/poolbench/internal/sampling
             - github.com/poolbench/poolbench/internal/analysis
             - github.com/poolbench/poolbench/internal/job
+            - github.com/poolbench/poolbench/internal/timer
+            - github.com/poolbench/poolbench/internal/arith
             - github.com/poolbench/poolbench/impls
             - github.com/poolbench/poolbench/bench
+        workloads:
+          list-mode: lax
+          files: ["**/bench/*.go", "!$test"]
+          deny: [{pkg: github.com/poolbench/poolbench}]
+          allow:
+            - github.com/poolbench/poolbench/internal/units
+            - github.com/poolbench/poolbench/internal/timer
+            - github.com/poolbench/poolbench/internal/arith
+            - github.com/poolbench/poolbench/impls$
         strategies: # teaching material: only the standard library and impls
           files: ["**/impls/**", "!**/impls/pooltest/**", "!$test"]
           allow: [$gostd, github.com/poolbench/poolbench/impls]

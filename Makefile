@@ -45,7 +45,7 @@ test-plain: ## Run every test, without the race detector
 # The race detector needs cgo, and so a C compiler.
 test-race: ## Run the tests of concurrent code with the race detector
 	@if command -v "$$(go env CC)" >/dev/null; then set -x; export CGO_ENABLED=1; \
-		$(GO_TEST_RACE) -cpu 1,2,16 ./impls/... ./internal/exec/runner ./internal/exec/timer ./internal/job/explain ./internal/catalog/... && \
+		$(GO_TEST_RACE) -cpu 1,2,16 ./impls/... ./internal/exec/runner ./internal/timer ./internal/job/explain ./internal/catalog/... && \
 		$(GO_TEST_RACE) ./harness ./internal/exec/subprocess; \
 	else echo "skipped the race detector: it needs a C compiler"; fi
 

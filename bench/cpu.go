@@ -3,7 +3,7 @@ package bench
 import (
 	"runtime"
 
-	"github.com/poolbench/poolbench/internal/exec/arith"
+	"github.com/poolbench/poolbench/internal/arith"
 )
 
 var cpu = Workload{

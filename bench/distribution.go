@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/poolbench/poolbench/internal/exec/arith"
+	"github.com/poolbench/poolbench/internal/arith"
 	"github.com/poolbench/poolbench/internal/units"
 )
 

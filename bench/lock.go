@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/poolbench/poolbench/internal/exec/arith"
+	"github.com/poolbench/poolbench/internal/arith"
 )
 
 var lock = Workload{

@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/poolbench/poolbench/internal/exec/arith"
+	"github.com/poolbench/poolbench/internal/arith"
 )
 
 // ramp is the uneven loop: a task's work grows with the square of its position, so the

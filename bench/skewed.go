@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/poolbench/poolbench/internal/exec/arith"
+	"github.com/poolbench/poolbench/internal/arith"
 )
 
 const heavyOneIn, heavyFactor = 100, 1000

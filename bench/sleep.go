@@ -3,7 +3,7 @@ package bench
 import (
 	"time"
 
-	"github.com/poolbench/poolbench/internal/exec/timer"
+	"github.com/poolbench/poolbench/internal/timer"
 )
 
 var sleep = Workload{

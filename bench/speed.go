@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/poolbench/poolbench/internal/exec/arith"
+	"github.com/poolbench/poolbench/internal/arith"
 )
 
 // Speed is the steps of arithmetic that a core does in a nanosecond. Work is

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build e2e && unix
 
 // These tests use the project as its users and its workflows do: from a git clone.
 package scripts_test

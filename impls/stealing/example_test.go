@@ -130,7 +130,10 @@ func ExampleWorker_Reduce() {
 func ExampleMapSeq() {
 	pool, _ := stealing.New(impls.Config{Workers: 4})
 	defer pool.Close()
-	ctx := context.Background()
+	// A stage that stops waits for its input. To interrupt the calls of an earlier stage,
+	// call cancel before a later one returns an error, or before a break.
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
 
 	// A stage's errors must go somewhere before its results can be the next stage's input.
 	var parseErr error

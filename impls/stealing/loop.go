@@ -204,7 +204,9 @@ func (l *loop) runSlice(pace *pace, runRound func(interrupts uint32) (bool, erro
 			break
 		}
 		if pace.roundSize > 1 && !l.isInterruptDue.Load() {
+			l.job.mu.Lock()
 			l.scheduleInterrupt()
+			l.job.mu.Unlock()
 		}
 		pprof.SetGoroutineLabels(l.labels)
 		var isComplete bool
@@ -244,15 +246,17 @@ func (l *loop) endSlice(err error, failure *PanicError, release func() (uint64, 
 	}
 }
 
+// scheduleInterrupt is called under l.job.mu.
 func (l *loop) scheduleInterrupt() {
-	l.job.mu.Lock()
-	defer l.job.mu.Unlock()
 	if l.isInterruptDue.Store(true); l.timer != nil {
 		l.timer.Reset(interruptInterval)
 		return
 	}
 	l.timer = time.AfterFunc(interruptInterval, func() {
+		l.job.mu.Lock()
+		defer l.job.mu.Unlock()
 		l.isInterruptDue.Store(false)
 		l.interrupts.Add(1)
+		l.job.wakeTasks()
 	})
 }

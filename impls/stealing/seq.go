@@ -13,7 +13,8 @@ import (
 //
 // It fails, cancels the context of its calls and is refused as [ForContext] is. It then stops
 // reading values, and drops those that it has read ahead. It returns when no call is running and
-// values has returned, so a sequence that can block for long should itself end when ctx does.
+// values has returned, so a sequence that can block for long should end when ctx does, and body
+// should cancel ctx before it fails.
 func ForSeq[T any](ctx context.Context, p *Pool, values iter.Seq[T], body func(context.Context, T) error) error {
 	if values == nil || body == nil {
 		return impls.ErrNilTask
@@ -103,7 +104,7 @@ func (c *consumer[T, R]) findResult(shouldWait bool) (isDone bool) {
 	if c.chunk != nil && !shouldWait {
 		return false
 	}
-	s.job.waitUntil(s.isTask, func() bool {
+	s.waitUntil(func() bool {
 		if s.unconsumed.front != nil {
 			c.chunk = s.unconsumed.front.value
 			state := &c.chunk.results[c.index].state

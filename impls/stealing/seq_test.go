@@ -154,22 +154,23 @@ func TestMapSeqYieldsWhileTheSequenceStalls(t *testing.T) {
 }
 
 func TestNoValueWaitsBehindACallThatBlocks(t *testing.T) {
-	const count, workers, blockTime = 100_000, 101, time.Second
+	const count, workers, queue, blockTime = 100_000, 120, 1000, time.Second
 	for name, isBlocked := range map[string]func(int) bool{
 		"consecutive": func(i int) bool { return i >= 30_003 && i < 30_103 },
 		"scattered":   func(i int) bool { return i%1000 == 7 },
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			actual := measureTime(func() {
-				requireNoError(t, stealing.ForSeq(t.Context(), newPool(t, workers, 0), countTo(count), func(_ context.Context, i int) error {
+			pool := newPool(t, workers, queue)
+			runStream := func() {
+				_ = stealing.ForSeq(t.Context(), pool, countTo(count), func(_ context.Context, i int) error {
 					if isBlocked(i) {
 						time.Sleep(blockTime)
 					}
 					return nil
-				}))
-			})
-			if actual != blockTime {
-				t.Errorf("%s: 100 blocked calls on %d workers took %v, expected %v", name, workers, actual, blockTime)
+				})
+			}
+			if outside, inTask := measureTime(runStream), measureTime(func() { _ = apis["Group"](pool, 1, runStream) }); outside != blockTime || inTask != blockTime {
+				t.Errorf("%s: 100 blocked calls on %d workers took %v, and %v from a task; expected %v", name, workers, outside, inTask, blockTime)
 			}
 		})
 	}
@@ -200,7 +201,8 @@ func TestStreamReadsOnlyAsFarAsThePoolsCapacity(t *testing.T) {
 	}
 	synctest.Test(t, func(t *testing.T) {
 		var readCount atomic.Int64
-		for range stealing.MapSeq(t.Context(), newPool(t, workers, queue), countReads(&readCount), returnValue) {
+		for _, err := range stealing.MapSeq(t.Context(), newPool(t, workers, queue), countReads(&readCount), returnValue) {
+			requireNoError(t, err)
 			checkReads(t, "slow consumer", &readCount)
 			break
 		}

@@ -58,8 +58,32 @@ func (s *stream[T, R]) run(ctx context.Context, p *Pool, drive func()) (err erro
 }
 
 func (s *stream[T, R]) cancelCalls() {
+	s.followParent()
 	s.abort()
 	s.cancel(nil)
+}
+
+// followParent waits for the end of s.parent, if it has ended, to reach s.ctx, which takes a moment.
+func (s *stream[T, R]) followParent() {
+	if s.parent.Err() != nil {
+		<-s.ctx.Done()
+	}
+}
+
+// waitUntil is job.waitUntil. A task cannot read or yield while its worker makes a call, so it leaves the
+// calls to free workers. Those may take other work instead, so it checks again at each interrupt.
+func (s *stream[T, R]) waitUntil(isDone func() bool) {
+	j := &s.job
+	j.mu.Lock()
+	for s.isTask && !isDone() && j.pool.countFreeAndSearching() > 0 && s.findOldestChunk() != nil {
+		if s.isInterruptDue.Load() {
+			j.block(true)
+		} else {
+			s.scheduleInterrupt()
+		}
+	}
+	j.mu.Unlock()
+	j.waitUntil(s.isTask, isDone)
 }
 
 // readValuesAndRecover is readValues on a goroutine of its own, whose panic must reach the consumer.
@@ -104,9 +128,7 @@ func (s *stream[T, R]) readValues(values iter.Seq[T], out *consumer[T, R]) {
 			return
 		}
 	}
-	if s.parent.Err() != nil { // the sequence may have ended early for that reason
-		<-s.ctx.Done() // which follows a moment later
-	}
+	s.followParent() // the sequence may have ended early for that reason
 	s.job.mu.Lock()
 	defer s.job.mu.Unlock()
 	if s.mayClaim() {
@@ -147,7 +169,7 @@ func (s *stream[T, R]) addChunk(size int, out *consumer[T, R]) (c *chunk[T, R]) 
 	hasCapacity := func() bool { return s.heldCount == 0 || s.heldCount+size <= limit }
 	for out != nil && !hasCapacity() && out.yieldNext(true) { // only this goroutine changes heldCount
 	}
-	s.job.waitUntil(s.isTask, func() bool { s.findOldestChunk(); return !s.mayClaim() || hasCapacity() })
+	s.waitUntil(func() bool { s.findOldestChunk(); return !s.mayClaim() || hasCapacity() })
 	s.job.mu.Lock()
 	defer s.job.mu.Unlock()
 	if s.isStopped.Load() {

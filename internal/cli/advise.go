@@ -16,10 +16,10 @@ import (
 	"github.com/poolbench/poolbench/bench"
 	"github.com/poolbench/poolbench/impls"
 	"github.com/poolbench/poolbench/internal/analysis/advice"
-	"github.com/poolbench/poolbench/internal/exec/provenance"
 	"github.com/poolbench/poolbench/internal/exec/subprocess"
 	"github.com/poolbench/poolbench/internal/job/check"
 	"github.com/poolbench/poolbench/internal/job/sizing"
+	"github.com/poolbench/poolbench/internal/job/suite"
 	"github.com/poolbench/poolbench/internal/option"
 	"github.com/poolbench/poolbench/internal/plan"
 	"github.com/poolbench/poolbench/internal/render/advicetext"
@@ -180,7 +180,7 @@ func (a app) openAdviceRecorder(runPlan plan.Plan, options adviseOptions) (*stor
 	if options.maxP99 != "" {
 		command = append(command, "--max-p99", options.maxP99)
 	}
-	header, err := provenance.NewHeader(a.catalog, runPlan, schema.Shard{}, append(command, "--headroom", options.headroom))
+	header, err := suite.NewHeader(a.catalog, runPlan, schema.Shard{}, append(command, "--headroom", options.headroom))
 	if err != nil {
 		return nil, err
 	}

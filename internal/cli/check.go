@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/poolbench/poolbench/impls"
-	"github.com/poolbench/poolbench/internal/exec/provenance"
 	"github.com/poolbench/poolbench/internal/job/check"
+	"github.com/poolbench/poolbench/internal/job/suite"
 	"github.com/poolbench/poolbench/internal/render/report"
 	"github.com/poolbench/poolbench/internal/sampling/progress"
 	"github.com/poolbench/poolbench/internal/schema"
@@ -43,7 +43,7 @@ func (a app) newCheckCommand() *cobra.Command {
 				return fmt.Errorf("--pools must name pools to probe, got the baseline %s", name)
 			}
 			pools = append(pools, a.catalog.Pools[index])
-			descriptions = append(descriptions, provenance.DescribePool(a.catalog.Pools[index]))
+			descriptions = append(descriptions, suite.DescribePool(a.catalog.Pools[index]))
 		}
 		if out != "" {
 			if err := cmp.Or(checkNoResults(out, store.CheckFile), os.MkdirAll(out, 0o777)); err != nil {

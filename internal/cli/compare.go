@@ -12,6 +12,7 @@ import (
 	"github.com/poolbench/poolbench/internal/analysis/compare"
 	"github.com/poolbench/poolbench/internal/render/report"
 	"github.com/poolbench/poolbench/internal/store"
+	"github.com/poolbench/poolbench/internal/units"
 )
 
 func (a app) newCompareCommand() *cobra.Command {
@@ -69,7 +70,7 @@ func (a app) newCompareCommand() *cobra.Command {
 		} else if *asJSON {
 			format = formatChangesJSON
 		}
-		return a.printVerdict(result, format(result), "take more samples on each side (-count=20), or exclude the noisy cases with --skip or --metrics")
+		return a.printVerdict(result, format(result), "take more samples on each side (-count=20), or exclude the noisy cases with --skip or --metrics", false)
 	}
 	return cmd
 }
@@ -80,18 +81,20 @@ func formatChangesJSON(result compare.Result) string {
 	return out.String()
 }
 
-// printVerdict prints text, and returns the error that sets the exit status for result.
-// hint tells the user how to resolve an undecided result.
-func (a app) printVerdict(result compare.Result, text, hint string) error {
+// printVerdict prints text, and returns the error that sets the exit status for result. hint tells the user how to resolve an
+// undecided result. If ranBenchmarks is set, regress has run them itself, so a first benchmark passes and one that fails is an error.
+func (a app) printVerdict(result compare.Result, text, hint string, ranBenchmarks bool) error {
 	if err := report.WriteStrings(a.stdout, text); err != nil {
 		return err
 	}
-	switch {
-	case result.HasRegression():
+	switch outcome, failingCount := result.GetOutcome(), result.CountVerdict(compare.Failing); {
+	case outcome == compare.Regressed:
 		return errFinding
-	case result.CountMayBeLarge() > 0:
+	case ranBenchmarks && failingCount > 0:
+		return fmt.Errorf("%s failed on both sides; repair what fails, or exclude it with --skip", units.Pluralize(failingCount, "benchmark"))
+	case outcome == compare.MayBeLarge:
 		return fmt.Errorf("too few samples, or too much noise, to rule out a large slowdown; %s", hint)
-	case result.IsEmpty():
+	case outcome == compare.NoneCompared && (!ranBenchmarks || !result.HasOnlyAdded()):
 		return errors.New("no benchmark has results on both sides")
 	}
 	return nil

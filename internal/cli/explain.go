@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/poolbench/poolbench/internal/job/explain"
+	"github.com/poolbench/poolbench/internal/render/explaintext"
 	"github.com/poolbench/poolbench/internal/render/report"
 	"github.com/poolbench/poolbench/internal/store"
 	"github.com/poolbench/poolbench/internal/units"
@@ -57,10 +58,11 @@ func explainStealing(fib, workers string) (text, svg string, err error) {
 	if err != nil {
 		return "", "", fmt.Errorf("workers: %w", err)
 	}
-	trace, err := explain.RecordFib(int(n), int(workerCount))
+	record, err := explain.RecordFib(int(n), int(workerCount))
 	if err != nil {
 		return "", "", err
 	}
+	trace := explaintext.FibTrace{FibTrace: record}
 	return trace.RenderText(), trace.RenderSVG(), nil
 }
 
@@ -69,10 +71,11 @@ func (a app) explainPool(ctx context.Context, name string) (text, svg string, er
 	if err != nil {
 		return "", "", err
 	}
-	timeline, err := explain.RecordTimeline(ctx, pool)
+	record, err := explain.RecordTimeline(ctx, pool)
 	if err != nil {
 		return "", "", err
 	}
+	timeline := explaintext.Timeline{Timeline: record}
 	var heading string
 	for _, paragraph := range append(timeline.DescribePool(), "", timeline.DescribeParameters(), timeline.SummarizeRun()) {
 		heading += strings.ReplaceAll(report.FormatParagraph(paragraph), "\n  ", "\n")

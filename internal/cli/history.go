@@ -52,7 +52,7 @@ func (a app) newHistoryCommand() *cobra.Command {
 			err = a.printPoolHistory(*directory, records, *reference, thresholds.Get("sec/op"))
 		}
 		if err == nil && comparisons != nil {
-			err = a.printBenchmarkHistory(*directory, history.FindBenchmarkTrends(comparisons, *thresholds))
+			err = a.printHistory(history.FindBenchmarkTrends(comparisons, *thresholds), *directory, store.BenchmarksChart)
 		}
 		return err
 	}
@@ -102,31 +102,23 @@ func (a app) printPoolHistory(directory string, records []history.Record, refere
 	if reference, err = units.MatchName("pool", reference, records[len(records)-1].Pools); err != nil {
 		return err
 	}
-	trends := history.FindTrends(records, reference, threshold)
-	if trends == nil {
+	h := history.FindTrends(records, reference, threshold)
+	if h.Trends == nil {
 		return fmt.Errorf("no recorded scenario has both %s and another pool; choose another --reference", reference)
 	}
-	svg, err := report.RenderTrendsSVG(records, trends)
-	if err != nil {
-		return err
-	}
-	return a.printTrends(report.FormatTrends(trends), directory, store.HistoryChart, svg)
+	return a.printHistory(h, directory, store.HistoryChart)
 }
 
-func (a app) printBenchmarkHistory(directory string, trends []*history.BenchmarkTrend) error {
-	if trends == nil {
+func (a app) printHistory(h history.History, directory string, chart store.GeneratedFile) error {
+	if h.Trends == nil {
 		return report.WriteStrings(a.stdout, "No recorded comparison has measured a benchmark yet.\n")
 	}
-	svg, err := report.RenderBenchmarkTrendsSVG(trends)
+	svg, err := report.RenderHistorySVG(h)
 	if err != nil {
 		return err
 	}
-	return a.printTrends(report.FormatBenchmarkTrends(trends), directory, store.BenchmarksChart, svg)
-}
-
-func (a app) printTrends(text, directory string, chart store.GeneratedFile, svg string) error {
 	return errors.Join(
 		chart.Write(directory, newTextWriter(svg)),
-		report.WriteStrings(a.stdout, text, "The chart is "+filepath.Join(directory, chart.Name)+"\n"),
+		report.WriteStrings(a.stdout, report.FormatHistory(h), "The chart is "+filepath.Join(directory, chart.Name)+"\n"),
 	)
 }

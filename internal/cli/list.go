@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/poolbench/poolbench/bench"
-	"github.com/poolbench/poolbench/internal/exec/provenance"
+	"github.com/poolbench/poolbench/internal/job/suite"
 	"github.com/poolbench/poolbench/internal/plan"
 	"github.com/poolbench/poolbench/internal/render/report"
 )
@@ -21,7 +21,7 @@ func (a app) newListCommand() *cobra.Command {
 				if p.NoWorkerLimit {
 					workers = "unbounded"
 				}
-				pools.Rows = append(pools.Rows, []string{p.Name, cmp.Or(provenance.DescribePool(p).Version, "-"), workers, p.Queue.String(), p.About})
+				pools.Rows = append(pools.Rows, []string{p.Name, cmp.Or(suite.DescribePool(p).Version, "-"), workers, p.Queue.String(), p.About})
 			}
 			workloads := report.Table{Columns: []report.Column{{Title: "workload", WrapWidth: 20}, {Title: "one task", WrapWidth: 76}}}
 			for _, w := range a.catalog.Workloads {

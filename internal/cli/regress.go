@@ -200,12 +200,5 @@ func (a app) runRegress(ctx context.Context, options gate.Options, output regres
 		}
 		status.Note("Results are in " + out)
 	}
-	if options.Bench != "" && result.HasOnlyAdded() {
-		return report.WriteStrings(a.stdout, text)
-	}
-	err = a.printVerdict(result, text, "raise --budget, or exclude cases with --skip or --metrics")
-	if count := result.CountVerdict(compare.Failing); options.Bench != "" && count > 0 && !result.HasRegression() {
-		return fmt.Errorf("%s failed on both sides; repair what fails, or exclude it with --skip", units.Pluralize(count, "benchmark"))
-	}
-	return err
+	return a.printVerdict(result, text, "raise --budget, or exclude cases with --skip or --metrics", options.Bench != "")
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/poolbench/poolbench/internal/exec/provenance"
 	"github.com/poolbench/poolbench/internal/exec/subprocess"
 	"github.com/poolbench/poolbench/internal/job/suite"
 	"github.com/poolbench/poolbench/internal/option"
@@ -115,7 +114,7 @@ func (a app) buildPlan(ctx context.Context, options *runOptions) (p plan.Plan, h
 	if p, err = plan.Build(ctx, a.catalog, strings.Join(options.suite, ""), "quick", options.settings); err != nil {
 		return p, header, err
 	}
-	header, err = provenance.NewHeader(a.catalog, p, shard, append([]string{getProgramName(), "run"}, slices.Concat(options.suite, options.settings.FormatFlags())...))
+	header, err = suite.NewHeader(a.catalog, p, shard, append([]string{getProgramName(), "run"}, slices.Concat(options.suite, options.settings.FormatFlags())...))
 	return p.SelectShard(shard), header, err
 }
 

@@ -150,3 +150,10 @@ func (c Comparison) toFraction(logRatio float64) float64 {
 	}
 	return max(difference/math.Abs(c.OldMedian), -1)
 }
+
+// IsShareLarger reports whether a share of count random samples is significantly larger than oldShare of oldCount, divided by ratio.
+func IsShareLarger(share, count, oldShare, oldCount, ratio float64) bool {
+	const minStandardErrors = 3
+	getVariance := func(share, count float64) float64 { return max(share*(1-share), 0) / max(count, 1) }
+	return share-oldShare/ratio >= minStandardErrors*math.Sqrt(getVariance(share, count)+getVariance(oldShare, oldCount)/(ratio*ratio))
+}

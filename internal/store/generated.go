@@ -61,3 +61,9 @@ func (f GeneratedFile) Write(directory string, write func(io.Writer) error) erro
 	}
 	return WriteFile(filepath.Join(directory, f.Name), write)
 }
+
+// PathExists reports whether path names anything, even a broken symlink.
+func PathExists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

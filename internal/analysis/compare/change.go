@@ -192,3 +192,36 @@ func (r Result) HasOnlyAdded() bool {
 func (r Result) IsEmpty() bool {
 	return !r.Identical && !slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Unit != "" || c.Verdict == Unaffected })
 }
+
+// An Outcome is what a whole comparison shows. A Result has the first that applies.
+type Outcome int
+
+// The outcomes.
+const (
+	Regressed      Outcome = iota
+	MayBeLarge             // a large slowdown is not ruled out
+	NoneCompared           // no case has results on both sides
+	NotAllCompared         // some fail on both sides, or were both added and removed
+	NotAllDecided
+	NotAllMeasured // no benchmark ran some changed function
+	NoRegression
+)
+
+// GetOutcome returns what r shows.
+func (r Result) GetOutcome() Outcome {
+	switch {
+	case r.HasRegression():
+		return Regressed
+	case r.CountMayBeLarge() > 0:
+		return MayBeLarge
+	case r.IsEmpty():
+		return NoneCompared
+	case r.CountVerdict(Failing) > 0 || r.CountVerdict(Removed) > 0 && r.CountVerdict(Added) > 0:
+		return NotAllCompared
+	case r.CountVerdict(Undecided) > 0:
+		return NotAllDecided
+	case len(r.Uncovered) > 0:
+		return NotAllMeasured
+	}
+	return NoRegression
+}

@@ -41,21 +41,18 @@ func AddComparison(dir string, document compare.Document) error {
 	})
 }
 
-// A BenchmarkTrend is one metric of a benchmark, relative to the first commit. Each comparison
-// ran on one machine, so their ratios can be multiplied although the machines differ.
-type BenchmarkTrend struct {
-	Package, Name, Unit string
-	Commits             []string
-	Ratios              []stats.Interval
-	Shifts              []stats.Shift
-	GapCount            int // of the comparisons that lack it, or whose base was not measured
-
+// A benchmarkTrend is a Trend relative to the first commit. Each comparison ran
+// on one machine, so their ratios can be multiplied although the machines differ.
+type benchmarkTrend struct {
+	Trend
 	links []stats.Link
 	index map[string]int // of a commit, or of an earlier one if it was not measured
 }
 
 // FindBenchmarkTrends returns the trends of the latest comparisons, with the shifts that exceed thresholds.
-func FindBenchmarkTrends(documents []compare.Document, thresholds compare.Thresholds) (trends []*BenchmarkTrend) {
+// Beside times, it has only the other metrics that have a shift.
+func FindBenchmarkTrends(documents []compare.Document, thresholds compare.Thresholds) History {
+	h := History{Measure: "ratio to the first commit"}
 	const maxComparisons = 500
 	var latest []compare.Document // the last one of each head
 	for i, d := range documents {
@@ -68,6 +65,11 @@ func FindBenchmarkTrends(documents []compare.Document, thresholds compare.Thresh
 	var keys []metricKey // of the metrics that were ever measured
 	isListed, cases := map[metricKey]bool{}, make([]map[metricKey]compare.DocumentCase, len(latest))
 	for i, d := range latest {
+		for _, commit := range []string{d.Base, d.Head} {
+			if !slices.Contains(h.Commits, commit) {
+				h.Commits = append(h.Commits, commit)
+			}
+		}
 		cases[i] = map[metricKey]compare.DocumentCase{}
 		for _, c := range d.Cases {
 			key := metricKey{c.Package, strings.TrimPrefix(c.Name, c.Package+"."), c.Unit}
@@ -76,32 +78,34 @@ func FindBenchmarkTrends(documents []compare.Document, thresholds compare.Thresh
 			}
 		}
 	}
+	const timeUnit = "sec/op"
+	hasTimes := slices.ContainsFunc(keys, func(key metricKey) bool { return key.unit == timeUnit })
 	for _, key := range keys {
-		var trend *BenchmarkTrend
+		var trend *benchmarkTrend
 		for i, d := range latest {
 			function, _, _ := strings.Cut(key.name, "/") // a package that the change does not touch has no sub-benchmarks
 			verdict := cmp.Or(cases[i][metricKey{key.pkg, key.name, ""}].Verdict, cases[i][metricKey{key.pkg, function, ""}].Verdict)
 			isUnaffected := len(d.Cases) == 0 || verdict == compare.Unaffected || verdict == compare.Unchanged
 			if trend == nil && (isUnaffected || cases[i][key].Change != nil) {
-				trend = &BenchmarkTrend{Package: key.pkg, Name: key.name, Unit: key.unit, Commits: []string{d.Base}, links: []stats.Link{{}}, index: map[string]int{d.Base: 0}}
+				trend = &benchmarkTrend{Trend: Trend{Group: key.pkg, Name: key.name + " " + key.unit, Commits: []string{d.Base}}, links: []stats.Link{{Parent: stats.NoParent}}, index: map[string]int{d.Base: 0}}
 			}
 			if trend != nil {
 				trend.addComparison(d.Revisions, cases[i][key], isUnaffected)
 			}
 		}
-		trends = append(trends, trend)
-	}
-	for _, trend := range trends {
-		chain := stats.NewChain(trend.links)
+		series := stats.NewSeries(trend.links)
 		for i := range trend.links {
-			trend.Ratios = append(trend.Ratios, chain.GetRatio(i))
+			trend.Latest = series.GetRatio(i)
+			trend.Ratios = append(trend.Ratios, trend.Latest.Center)
 		}
-		trend.Shifts = chain.FindShifts(thresholds.Get(trend.Unit))
+		if trend.Shifts = series.FindShifts(thresholds.Get(key.unit)); trend.Shifts != nil || key.unit == timeUnit || !hasTimes {
+			h.Trends = append(h.Trends, &trend.Trend)
+		}
 	}
-	return trends
+	return h
 }
 
-func (t *BenchmarkTrend) addComparison(revisions compare.Revisions, c compare.DocumentCase, isUnaffected bool) {
+func (t *benchmarkTrend) addComparison(revisions compare.Revisions, c compare.DocumentCase, isUnaffected bool) {
 	parent, isConnected := t.index[revisions.Base]
 	if !isConnected {
 		parent = len(t.links) - 1

@@ -19,7 +19,7 @@ func newComparison(base, head int, change float64) compare.Document {
 }
 
 func describeShifts(documents []compare.Document) (text string) {
-	for _, trend := range history.FindBenchmarkTrends(documents, compare.Thresholds{Default: 0.05}) {
+	for _, trend := range history.FindBenchmarkTrends(documents, compare.Thresholds{Default: 0.05}).Trends {
 		for _, shift := range trend.Shifts {
 			text += fmt.Sprintf("%s..%s %+.0f%% ", trend.Commits[shift.From], trend.Commits[shift.To], 100*shift.Change)
 		}
@@ -56,7 +56,7 @@ func TestUnaffectedCommitsAreCounted(t *testing.T) {
 	documents := []compare.Document{newComparison(0, 1, 0), newComparison(1, 2, 0.2), newComparison(2, 3, 0), newComparison(3, 4, 0)}
 	documents[0].Cases, documents[3].Cases = nil, nil // identical code
 	documents[2].Cases = []compare.DocumentCase{{Name: "Encode", Verdict: compare.Unaffected}}
-	trend := history.FindBenchmarkTrends(documents, compare.Thresholds{Default: 0.05})[0]
+	trend := history.FindBenchmarkTrends(documents, compare.Thresholds{Default: 0.05}).Trends[0]
 	if actual, expected := fmt.Sprint(trend.Commits, trend.GapCount), "[0 1 2 3 4] 0"; actual != expected {
 		t.Errorf("got the commits and gaps %s, expected %s", actual, expected)
 	}
@@ -88,7 +88,7 @@ func TestLargeStepIsNamedAcrossMachineStates(t *testing.T) {
 		}})
 	}
 	var commits []string
-	for _, trend := range history.FindTrends(records, "channel", 0.05) {
+	for _, trend := range history.FindTrends(records, "channel", 0.05).Trends {
 		for _, shift := range trend.Shifts {
 			commits = append(commits, trend.Commits[shift.From])
 		}

@@ -26,7 +26,7 @@ func TestShiftIsDetectedAcrossMachineSpeeds(t *testing.T) {
 		}
 	}
 	records, err := history.ReadRecords(dir)
-	trends := history.FindTrends(records, "channel", 0.05)
+	trends := history.FindTrends(records, "channel", 0.05).Trends
 	if err != nil || len(records) != 12 || len(trends) != 1 {
 		t.Fatalf("got %d records, %d trends and error %v, expected 12 records and 1 trend", len(records), len(trends), err)
 	}
@@ -59,7 +59,7 @@ func TestChangedConditionsAreNotAShift(t *testing.T) {
 			records = append(records, r)
 		}
 		shiftCount := 0
-		for _, trend := range history.FindTrends(records, "channel", 0.05) {
+		for _, trend := range history.FindTrends(records, "channel", 0.05).Trends {
 			shiftCount += len(trend.Shifts)
 		}
 		if shiftCount != test.expected {
@@ -79,7 +79,7 @@ func TestReadFormat1(t *testing.T) {
 	if err := errors.Join(readErr, marshalErr); err != nil || string(actual)+"\n" != string(expected) {
 		t.Errorf("got %s and error %v, expected %s", actual, err, expected)
 	}
-	if trends := history.FindTrends(records, "channel", 0.05); len(trends) != 1 {
+	if trends := history.FindTrends(records, "channel", 0.05).Trends; len(trends) != 1 {
 		t.Errorf("got %d trends, expected 1", len(trends))
 	}
 }

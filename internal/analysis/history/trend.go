@@ -5,22 +5,41 @@ import (
 	"strings"
 	"time"
 
+	"github.com/poolbench/poolbench/internal/option"
 	"github.com/poolbench/poolbench/internal/schema"
 	"github.com/poolbench/poolbench/internal/stats"
 	"github.com/poolbench/poolbench/internal/units"
 )
 
-// A Trend is one case's ratio to a reference pool in the same run, by commit.
-type Trend struct {
-	schema.Case
-	Reference  string
-	Conditions Conditions
-	Commits    []string
-	Ratios     []float64
-	Shifts     []stats.Shift
-	Failure    schema.Status // of the latest record, if that was not ok
+// A History is the trends of pools, or of benchmarks.
+type History struct {
+	Measure string   // what a ratio is
+	Commits []string // of all the trends, oldest first
+	Trends  []*Trend
+}
 
+// A Trend is the ratio of one pool, or of one metric of a benchmark, by commit.
+type Trend struct {
+	Group, Name string // a scenario and a pool, or a package and a benchmark with its unit
+	Commits     []string
+	Ratios      []float64
+	Latest      stats.Interval // of the last ratio, if the records have errors
+	Shifts      []stats.Shift
+	Failure     schema.Status // of the latest record, if that was not ok
+	GapCount    int           // of the comparisons that lack it, or whose base was not measured
+}
+
+// A poolTrend is a Trend of one case's ratio to a reference pool in the same run.
+type poolTrend struct {
+	Trend
+	trendKey
 	ratiosByCommit [][]float64 // for each of Commits, the ratio in each run
+}
+
+type trendKey struct {
+	schema.Case
+	reference  string
+	conditions Conditions
 }
 
 // Conditions are the factors other than the code that affect a ratio. Records with
@@ -77,15 +96,15 @@ func selectReferences(record Record, pool string) map[comparisonKey]Measurement 
 }
 
 // FindTrends returns each case's ratios to the reference pool, with the shifts that exceed threshold.
-func FindTrends(records []Record, reference string, threshold float64) (trends []*Trend) {
-	type trendKey struct {
-		schema.Case
-		reference  string
-		conditions Conditions
-	}
-	trendsByKey := map[trendKey]*Trend{}
+func FindTrends(records []Record, reference string, threshold float64) History {
+	h := History{Measure: "ratio to the reference pool"}
+	var trends []*poolTrend
+	trendsByKey := map[trendKey]*poolTrend{}
 	var states []time.Duration
 	for _, record := range records {
+		if !slices.Contains(h.Commits, record.Commit) {
+			h.Commits = append(h.Commits, record.Commit)
+		}
 		referenceByKey := selectReferences(record, reference)
 		for _, measurement := range record.Measurements {
 			base, found := referenceByKey[comparisonKey{measurement.Scenario, measurement.RoundTrip}]
@@ -98,7 +117,7 @@ func FindTrends(records []Record, reference string, threshold float64) (trends [
 			}
 			key := trendKey{measurement.Case, base.Pool, newConditions(record, states[state])}
 			if trendsByKey[key] == nil {
-				trendsByKey[key] = &Trend{Case: measurement.Case, Reference: base.Pool, Conditions: key.conditions}
+				trendsByKey[key] = &poolTrend{Trend: Trend{Name: measurement.Pool}, trendKey: key}
 				trends = append(trends, trendsByKey[key])
 			}
 			trendsByKey[key].addRatio(record.Commit, measurement, base)
@@ -108,35 +127,40 @@ func FindTrends(records []Record, reference string, threshold float64) (trends [
 		for _, ratios := range trend.ratiosByCommit {
 			trend.Ratios = append(trend.Ratios, stats.Median(ratios))
 		}
-		trend.Shifts = stats.FindShifts(trend.Ratios, threshold)
+		trend.Shifts = stats.NewSeries(stats.LinkRatios(trend.Ratios)).FindShifts(threshold)
+		trend.Group = option.DescribeScenario(trend.Scenario) + ", against " + trend.reference
+		if slices.ContainsFunc(trends, func(t *poolTrend) bool { return t.conditions != trend.conditions }) {
+			trend.Group += "; on " + trend.conditions.String()
+		}
+		h.Trends = append(h.Trends, &trend.Trend)
 	}
-	for _, group := range schema.GroupBy(trends, func(t *Trend) trendKey {
-		key := trendKey{t.Case, t.Reference, t.Conditions}
+	for _, group := range schema.GroupBy(trends, func(t *poolTrend) trendKey {
+		key := t.trendKey
 		key.conditions.RoundTrip = 0
 		return key
 	}) {
-		addStepsAcrossStates(group, records)
+		addStepsAcrossStates(group, h.Commits)
 	}
-	return trends
+	return h
 }
 
 // addStepsAcrossStates finds the large steps of trends that differ only in the machine's
 // state, since each may have too few commits to show them, or lack the commit where one began.
-func addStepsAcrossStates(trends []*Trend, records []Record) {
+func addStepsAcrossStates(trends []*poolTrend, allCommits []string) {
 	if len(trends) < 2 {
 		return
 	}
 	var commits []string
 	var ratios []map[int]float64 // for each commit, by the index of a trend
-	for _, record := range records {
+	for _, commit := range allCommits {
 		byState := map[int]float64{}
 		for state, trend := range trends {
-			if i := slices.Index(trend.Commits, record.Commit); i >= 0 {
+			if i := slices.Index(trend.Commits, commit); i >= 0 {
 				byState[state] = trend.Ratios[i]
 			}
 		}
-		if len(byState) > 0 && !slices.Contains(commits, record.Commit) {
-			commits, ratios = append(commits, record.Commit), append(ratios, byState)
+		if len(byState) > 0 {
+			commits, ratios = append(commits, commit), append(ratios, byState)
 		}
 	}
 	for _, step := range stats.FindStepsAcrossStates(ratios) {
@@ -152,7 +176,7 @@ func addStepsAcrossStates(trends []*Trend, records []Record) {
 	}
 }
 
-func (t *Trend) addRatio(commit string, measurement, reference Measurement) {
+func (t *poolTrend) addRatio(commit string, measurement, reference Measurement) {
 	if measurement.Status != schema.OK {
 		t.Failure = measurement.Status
 		return

@@ -3,7 +3,7 @@ package arrival
 import (
 	"time"
 
-	"github.com/poolbench/poolbench/internal/exec/timer"
+	"github.com/poolbench/poolbench/internal/timer"
 )
 
 // A Pacer blocks one submitter until each of its tasks is due.

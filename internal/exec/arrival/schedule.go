@@ -3,7 +3,7 @@ package arrival
 import (
 	"time"
 
-	"github.com/poolbench/poolbench/internal/exec/arith"
+	"github.com/poolbench/poolbench/internal/arith"
 	"github.com/poolbench/poolbench/internal/input/trace"
 	"github.com/poolbench/poolbench/internal/schema"
 )

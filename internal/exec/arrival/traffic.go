@@ -9,8 +9,8 @@ import (
 
 	"github.com/edsrzf/mmap-go"
 	"github.com/poolbench/poolbench/bench"
+	"github.com/poolbench/poolbench/internal/arith"
 	"github.com/poolbench/poolbench/internal/catalog"
-	"github.com/poolbench/poolbench/internal/exec/arith"
 	"github.com/poolbench/poolbench/internal/input/trace"
 	"github.com/poolbench/poolbench/internal/schema"
 )

@@ -11,8 +11,8 @@ import (
 	"github.com/poolbench/poolbench/bench"
 	"github.com/poolbench/poolbench/impls"
 	"github.com/poolbench/poolbench/internal/exec/arrival"
-	"github.com/poolbench/poolbench/internal/exec/timer"
 	"github.com/poolbench/poolbench/internal/schema"
+	"github.com/poolbench/poolbench/internal/timer"
 )
 
 // ErrWrong marks a pool that refused, lost or repeated a task, or got a wrong answer.

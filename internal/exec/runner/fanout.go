@@ -8,8 +8,8 @@ import (
 
 	"github.com/poolbench/poolbench/impls"
 	"github.com/poolbench/poolbench/internal/exec/arrival"
-	"github.com/poolbench/poolbench/internal/exec/timer"
 	"github.com/poolbench/poolbench/internal/schema"
+	"github.com/poolbench/poolbench/internal/timer"
 )
 
 // A countingPool admits whole requests to a pool that has no call for that, as its user would:

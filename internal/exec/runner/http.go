@@ -10,7 +10,7 @@ import (
 	"net/http"
 
 	"github.com/poolbench/poolbench/impls"
-	"github.com/poolbench/poolbench/internal/exec/arith"
+	"github.com/poolbench/poolbench/internal/arith"
 	"github.com/poolbench/poolbench/internal/schema"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/poolbench/poolbench/internal/exec/arrival"
-	"github.com/poolbench/poolbench/internal/exec/timer"
+	"github.com/poolbench/poolbench/internal/timer"
 )
 
 // latencyRecorder is what the tasks of a paced benchmark have recorded.

@@ -9,8 +9,8 @@ import (
 	"github.com/poolbench/poolbench/impls"
 	"github.com/poolbench/poolbench/internal/catalog/baseline"
 	"github.com/poolbench/poolbench/internal/exec/arrival"
-	"github.com/poolbench/poolbench/internal/exec/timer"
 	"github.com/poolbench/poolbench/internal/schema"
+	"github.com/poolbench/poolbench/internal/timer"
 )
 
 // A submitter submits the tasks of a flat workload to a pool.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/poolbench/poolbench/internal/exec/proc"
-	"github.com/poolbench/poolbench/internal/exec/timer"
+	"github.com/poolbench/poolbench/internal/timer"
 )
 
 const (

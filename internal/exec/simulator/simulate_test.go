@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/poolbench/poolbench/bench"
-	"github.com/poolbench/poolbench/internal/exec/arith"
+	"github.com/poolbench/poolbench/internal/arith"
 	"github.com/poolbench/poolbench/internal/exec/arrival"
 	"github.com/poolbench/poolbench/internal/exec/simulator"
 	"github.com/poolbench/poolbench/internal/schema"

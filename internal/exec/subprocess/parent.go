@@ -144,6 +144,27 @@ func runJobOnce(ctx context.Context, job Job, progress func(done int64)) (Result
 	return result, nil
 }
 
+// WaitOrKill waits for cmd. After each getInterval it calls shouldKill, until that returns true and it kills cmd.
+func WaitOrKill(cmd *exec.Cmd, getInterval func() time.Duration, shouldKill func() bool) (killed bool) {
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // cmd.ProcessState has the outcome
+		close(exited)
+	}()
+	for timer := time.NewTimer(getInterval()); ; timer.Reset(getInterval()) {
+		select {
+		case <-exited:
+			return false
+		case <-timer.C:
+		}
+		if shouldKill() {
+			killed = cmd.Process.Kill() == nil // it may just have exited
+			<-exited
+			return killed
+		}
+	}
+}
+
 // RunGroup starts cmd and calls wait, which must wait for it. It then kills any
 // process that cmd has left behind. output gets cmd's standard error, and its
 // standard output too if withStdout is set.

@@ -37,34 +37,21 @@ func newWatcher(job Job, shared *sharedMemory, progress func(int64)) *watcher {
 
 // watch returns when the child has exited, with the limit that stopped it, if any.
 func (w *watcher) watch(cmd *exec.Cmd) (stopped schema.Status) {
-	exited := make(chan struct{})
-	go func() {
-		_ = cmd.Wait() // cmd.ProcessState has the outcome
-		close(exited)
-	}()
 	child := &process.Process{Pid: int32(cmd.Process.Pid)}
-	for timer := time.NewTimer(w.getPollInterval()); ; timer.Reset(w.getPollInterval()) {
-		select {
-		case <-exited:
-			w.suspended = w.suspendDetector.WasSuspended()
-			return ""
-		case <-timer.C:
-		}
+	WaitOrKill(cmd, w.getPollInterval, func() bool {
 		w.poll(child)
-		switch {
-		case w.suspendDetector.WasSuspended():
+		switch w.suspended = w.suspendDetector.WasSuspended(); {
 		case w.last.RSS > w.job.MaxMemory:
 			stopped = schema.MemoryLimit
 		case w.last.At >= w.job.Timeout:
 			stopped = schema.Timeout
-		default:
-			continue
 		}
-		_ = cmd.Process.Kill() // it may just have exited
+		return w.suspended || stopped != ""
+	})
+	if stopped == "" { // a killed process can take long to exit
 		w.suspended = w.suspendDetector.WasSuspended()
-		<-exited
-		return stopped
 	}
+	return stopped
 }
 
 // getPollInterval returns the time until the next poll: short enough that the fastest growth

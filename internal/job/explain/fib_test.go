@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+
+	"github.com/poolbench/poolbench/internal/analysis/explanation"
+	"github.com/poolbench/poolbench/internal/render/explaintext"
 )
 
 func checkWellFormedXML(t *testing.T, document string) {
@@ -16,25 +19,25 @@ func checkWellFormedXML(t *testing.T, document string) {
 }
 
 // isConsistent reports whether the states before and after step index agree with its rule.
-func isConsistent(trace FibTrace, index int) bool {
-	s := trace.steps[index]
-	state := s.getState(s.worker - 1)
-	switch s.rule {
-	case ruleFork:
-		return strings.Contains(s.description, " "+state.deque[len(state.deque)-1]+" ")
-	case ruleStealIdle:
-		return len(state.stack) == 1
-	case rulePopOwn, ruleStealAtJoin:
-		task := state.stack[len(state.stack)-1]
-		owner := 1 + slices.IndexFunc(trace.steps[index-1].states, func(s workerState) bool { return slices.Contains(s.deque, task) })
-		return len(state.stack) > 1 && owner > 0 && (owner == s.worker) == (s.rule == rulePopOwn)
+func isConsistent(trace explanation.FibTrace, index int) bool {
+	s := trace.Steps[index]
+	state := s.GetState(s.Worker - 1)
+	switch s.Rule {
+	case explanation.RuleFork:
+		return strings.Contains(s.Description, " "+state.Deque[len(state.Deque)-1]+" ")
+	case explanation.RuleStealIdle:
+		return len(state.Stack) == 1
+	case explanation.RulePopOwn, explanation.RuleStealAtJoin:
+		task := state.Stack[len(state.Stack)-1]
+		owner := 1 + slices.IndexFunc(trace.Steps[index-1].States, func(s explanation.WorkerState) bool { return slices.Contains(s.Deque, task) })
+		return len(state.Stack) > 1 && owner > 0 && (owner == s.Worker) == (s.Rule == explanation.RulePopOwn)
 	}
 	return true
 }
 
-func listRules(trace FibTrace) (rules []string) {
-	for _, s := range trace.steps {
-		rules = append(rules, s.rule)
+func listRules(trace explanation.FibTrace) (rules []string) {
+	for _, s := range trace.Steps {
+		rules = append(rules, s.Rule)
 	}
 	return rules
 }
@@ -45,19 +48,19 @@ func TestRecordedStepsAreConsistentWithTheirRules(t *testing.T) {
 	for n, expected := range map[int]int{1: 1, 4: 3, 5: 5, MaxFib: 55} {
 		synctest.Test(t, func(t *testing.T) {
 			trace, err := RecordFib(n, 2)
-			if err != nil || trace.result != expected {
-				t.Fatalf("fib(%d) = %d (error %v), expected %d", n, trace.result, err, expected)
+			if err != nil || trace.Result != expected {
+				t.Fatalf("fib(%d) = %d (error %v), expected %d", n, trace.Result, err, expected)
 			}
-			for index, s := range trace.steps {
+			for index, s := range trace.Steps {
 				if !isConsistent(trace, index) {
-					t.Fatalf("step %d has the states %v, expected states that agree with rule %s:\n%s", index+1, s.states, s.rule, trace.RenderText())
+					t.Fatalf("step %d has the states %v, expected states that agree with rule %s:\n%s", index+1, s.States, s.Rule, (explaintext.FibTrace{FibTrace: trace}).RenderText())
 				}
 			}
-			checkWellFormedXML(t, trace.RenderSVG())
+			checkWellFormedXML(t, (explaintext.FibTrace{FibTrace: trace}).RenderSVG())
 			actualRules = append(actualRules, listRules(trace)...)
 		})
 	}
-	for _, expected := range []string{ruleFork, ruleStealIdle, rulePopOwn, ruleWaitAtJoin} {
+	for _, expected := range []string{explanation.RuleFork, explanation.RuleStealIdle, explanation.RulePopOwn, explanation.RuleWaitAtJoin} {
 		if !slices.Contains(actualRules, expected) {
 			t.Errorf("rules = %q, expected them to include %q", actualRules, expected)
 		}
@@ -69,10 +72,10 @@ func TestRecordedStepsAreConsistentWithTheirRules(t *testing.T) {
 func TestStealInsideAJoinReplacesTheWaitStep(t *testing.T) {
 	r := newRecorder(4, 2)
 	first, second := new(poolWorker), new(poolWorker)
-	child := r.trace.root.children[0]
-	grandchild := child.children[0]
+	child := r.trace.Root.Children[0]
+	grandchild := child.Children[0]
 
-	r.recordStart(first, r.trace.root)
+	r.recordStart(first, r.trace.Root)
 	r.recordFork(1, child)
 	r.recordStart(second, child)
 	r.recordFork(2, grandchild)
@@ -80,11 +83,11 @@ func TestStealInsideAJoinReplacesTheWaitStep(t *testing.T) {
 	r.recordStart(first, grandchild)
 	r.recordReturn(1, grandchild, 1)
 
-	expected := []string{noRule, ruleFork, ruleStealIdle, ruleFork, ruleEmptyDeque, ruleStealAtJoin, noRule, ruleWaitAtJoin}
+	expected := []string{explanation.NoRule, explanation.RuleFork, explanation.RuleStealIdle, explanation.RuleFork, explanation.RuleEmptyDeque, explanation.RuleStealAtJoin, explanation.NoRule, explanation.RuleWaitAtJoin}
 	if actual := listRules(r.trace); !slices.Equal(actual, expected) {
 		t.Errorf("rules = %q, expected %q", actual, expected)
 	}
-	if actual := strings.Count(r.trace.RenderText(), waitSuffix); actual != 1 {
-		t.Errorf("%d steps end in %q, expected 1:\n%s", actual, waitSuffix, r.trace.RenderText())
+	if actual := strings.Count((explaintext.FibTrace{FibTrace: r.trace}).RenderText(), waitSuffix); actual != 1 {
+		t.Errorf("%d steps end in %q, expected 1:\n%s", actual, waitSuffix, (explaintext.FibTrace{FibTrace: r.trace}).RenderText())
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/poolbench/poolbench/impls/inline"
 	"github.com/poolbench/poolbench/impls/semaphore"
 	"github.com/poolbench/poolbench/impls/unbounded"
+	"github.com/poolbench/poolbench/internal/render/explaintext"
 )
 
 func TestTimelineDistinguishesPoolDesigns(t *testing.T) {
@@ -23,7 +24,8 @@ func TestTimelineDistinguishesPoolDesigns(t *testing.T) {
 		{inline.Impl, "on the submitter's own goroutine, at most 1 at once"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			timeline, err := RecordTimeline(t.Context(), test.pool)
+			record, err := RecordTimeline(t.Context(), test.pool)
+			timeline := explaintext.Timeline{Timeline: record}
 			if err != nil {
 				t.Fatal(err)
 			}

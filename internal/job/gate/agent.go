@@ -11,8 +11,8 @@ import (
 
 	"github.com/poolbench/poolbench/bench"
 	"github.com/poolbench/poolbench/internal/catalog"
-	"github.com/poolbench/poolbench/internal/exec/provenance"
 	"github.com/poolbench/poolbench/internal/exec/subprocess"
+	"github.com/poolbench/poolbench/internal/job/suite"
 	"github.com/poolbench/poolbench/internal/option"
 	"github.com/poolbench/poolbench/internal/plan"
 	"github.com/poolbench/poolbench/internal/schema"
@@ -50,7 +50,7 @@ func Agent(ctx context.Context, available catalog.Catalog, path string) error {
 	var inputErr error
 	if m.Job == nil {
 		m.Plan, inputErr = plan.Build(ctx, available, m.Suite, "ci", m.Settings)
-		m.Header, err = provenance.NewHeader(available, m.Plan, schema.Shard{}, nil)
+		m.Header, err = suite.NewHeader(available, m.Plan, schema.Shard{}, nil)
 	} else if _, inputErr = available.FindPool(m.Job.Pool); inputErr == nil {
 		if _, inputErr = bench.Parse(m.Job.Workload, available.Workloads); inputErr == nil {
 			m.Sample, err = subprocess.TakeSample(ctx, *m.Job, nil)

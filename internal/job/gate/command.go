@@ -29,7 +29,7 @@ func runCommand(ctx context.Context, hasTimedOut func() bool, newCommand func() 
 		start, output := time.Now(), new(outputBuffer)
 		suspendDetector := proc.NewSuspendDetector(5 * time.Second)
 		err = subprocess.RunGroup(cmd, output, cmd.Stdout == nil, func() {
-			result.timedOut = waitOrKill(cmd, func() bool {
+			result.timedOut = subprocess.WaitOrKill(cmd, func() time.Duration { return 250 * time.Millisecond }, func() bool {
 				return suspendDetector.WasSuspended() || hasTimedOut != nil && hasTimedOut()
 			})
 		})
@@ -48,25 +48,6 @@ func runCommand(ctx context.Context, hasTimedOut func() bool, newCommand func() 
 		result.output, result.elapsed = output.text, time.Since(start)
 		return result, nil
 	})
-}
-
-// waitOrKill waits for cmd, and kills it if shouldKill returns true first.
-func waitOrKill(cmd *exec.Cmd, shouldKill func() bool) (killed bool) {
-	exited := make(chan struct{})
-	go func() {
-		_ = cmd.Wait() // cmd.ProcessState has the outcome
-		close(exited)
-	}()
-	for {
-		select {
-		case <-exited:
-			return killed
-		case <-time.After(250 * time.Millisecond):
-			if !killed && shouldKill() {
-				killed = cmd.Process.Kill() == nil
-			}
-		}
-	}
 }
 
 // interruptOnCancel makes cancellation send SIGINT, so that cmd can clean up before it is killed.

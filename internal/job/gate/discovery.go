@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/poolbench/poolbench/internal/job/gate/testhook"
+	"github.com/poolbench/poolbench/internal/store"
 )
 
 // discover finds pkg's benchmarks, which of them the change reaches, and how long each takes.
@@ -93,7 +94,7 @@ func (src *goTestSource) discoverBase(ctx context.Context, pkg *testPackage, pla
 	}
 	if !needsOwn && !slices.ContainsFunc(src.listChangedTestFiles(pkg), func(name string) bool {
 		path := filepath.Join(src.sides[base].Top, name)
-		return pathExists(path) && declaresBenchmark(path)
+		return store.PathExists(path) && declaresBenchmark(path)
 	}) {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+	"github.com/poolbench/poolbench/internal/store"
 )
 
 // createTempRoot creates the temporary directory of a comparison. Its name is the first free one of a fixed
@@ -28,7 +29,7 @@ func createTempRoot() (directory string, remove func() error, err error) {
 			return nil
 		}
 		// Its owner creates base only when it has the lock. The directory of another user cannot be read.
-		if info, err := os.Lstat(directory); err == nil && info.IsDir() && pathExists(filepath.Join(directory, "base")) {
+		if info, err := os.Lstat(directory); err == nil && info.IsDir() && store.PathExists(filepath.Join(directory, "base")) {
 			if isAbandoned, _ := lock.TryLock(); isAbandoned {
 				_ = remove() // on failure the next name is used
 			}
@@ -40,9 +41,4 @@ func createTempRoot() (directory string, remove func() error, err error) {
 		}
 	}
 	return "", nil, err
-}
-
-func pathExists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

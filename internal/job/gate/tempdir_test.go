@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/poolbench/poolbench/internal/store"
 )
 
 func TestCreateTempRootRemovesOnlyAbandonedDirectories(t *testing.T) {
@@ -22,7 +24,7 @@ func TestCreateTempRootRemovesOnlyAbandonedDirectories(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if create(); !pathExists(inUse) || pathExists(abandoned) {
-		t.Errorf("the directory in use exists: got %v, expected true; the abandoned one: got %v, expected false", pathExists(inUse), pathExists(abandoned))
+	if create(); !store.PathExists(inUse) || store.PathExists(abandoned) {
+		t.Errorf("the directory in use exists: got %v, expected true; the abandoned one: got %v, expected false", store.PathExists(inUse), store.PathExists(abandoned))
 	}
 }

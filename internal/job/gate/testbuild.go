@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/poolbench/poolbench/internal/job/gate/source"
+	"github.com/poolbench/poolbench/internal/store"
 	"github.com/poolbench/poolbench/internal/units"
 )
 
@@ -156,8 +157,8 @@ func (src *goTestSource) prepareHead(ctx context.Context) error {
 
 func (src *goTestSource) prepareBase(ctx context.Context) error {
 	for _, m := range src.modules {
-		hasGoMod := func(s *side) bool { return pathExists(filepath.Join(m.getDir(s), "go.mod")) }
-		if s := src.sides[base]; !pathExists(m.getDir(s)) || hasGoMod(src.sides[head]) && findModuleDir(s.Top, m.getDir(s)) == "" {
+		hasGoMod := func(s *side) bool { return store.PathExists(filepath.Join(m.getDir(s), "go.mod")) }
+		if s := src.sides[base]; !store.PathExists(m.getDir(s)) || hasGoMod(src.sides[head]) && findModuleDir(s.Top, m.getDir(s)) == "" {
 			continue // the module is new
 		}
 		if err := src.configureModule(ctx, m, base); err != nil {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/poolbench/poolbench/internal/store"
 )
 
 // listChangedTestFiles returns the package's _test.go files that differ between the sides,
@@ -27,7 +29,7 @@ func (src *goTestSource) buildBaseWithHeadTests(ctx context.Context, pkg *testPa
 	replacements := map[string]string{}
 	for _, name := range changed {
 		headPath := filepath.Join(src.sides[head].Top, name)
-		if !pathExists(headPath) {
+		if !store.PathExists(headPath) {
 			headPath = "" // the go command then treats the file as deleted
 		}
 		replacements[filepath.Join(src.sides[base].Top, name)] = headPath

@@ -11,10 +11,10 @@ import (
 	"github.com/poolbench/poolbench/impls/inline"
 	"github.com/poolbench/poolbench/impls/unbounded"
 	"github.com/poolbench/poolbench/internal/analysis/advice"
-	"github.com/poolbench/poolbench/internal/exec/arith"
-	"github.com/poolbench/poolbench/internal/exec/timer"
+	"github.com/poolbench/poolbench/internal/arith"
 	"github.com/poolbench/poolbench/internal/plan"
 	"github.com/poolbench/poolbench/internal/schema"
+	"github.com/poolbench/poolbench/internal/timer"
 )
 
 // runInline runs tasks of the goal's workload sequentially, with no pool.

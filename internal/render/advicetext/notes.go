@@ -103,7 +103,7 @@ func (o Answer) listPacedFindings() (n notes) {
 		n.add("%s", o.describeBounds())
 	}
 	if o.Evaluation == nil && !o.Unlimited {
-		n.add("The workers are %.0f%% busy on the busiest stretch, and %s more load still meets the goal.", 100*o.Utilisation, units.FormatPercent(o.Advice.Headroom))
+		n.add("The workers are %.0f%% busy on the busiest stretch, and %s more load still meets the goal.", 100*o.Utilisation, units.FormatPercent(o.Headroom))
 	}
 	if h := e.Harm; h != nil {
 		n.add("On bad days, %.0f%% of the other classes' requests are on time with the limit, and %.0f%% without it.", 100*h.With, 100*h.Without)
@@ -247,10 +247,10 @@ func (o Answer) describeBottleneck(b advice.Bottleneck) string {
 
 func (o Answer) describeCapacity(b advice.Bottleneck) string {
 	g, subject := o.goal, "That allows"
-	switch {
-	case b.Name == advice.TaskItself:
+	switch b.Name {
+	case advice.TaskItself:
 		subject = "At unlimited concurrency, tasks complete at"
-	case b.Name == advice.Processors:
+	case advice.Processors:
 		available := fmt.Sprintf("the %d here allow", g.Procs)
 		if g.Machine.CanThrottle(g.Procs) {
 			available = fmt.Sprintf("the CPU quota of %s allows", units.FormatCPUQuota(g.Machine))

@@ -235,21 +235,11 @@ func SummarizeChanges(result compare.Result) string {
 	if count := len(result.Uncovered); count > 0 {
 		text += fmt.Sprintf(" No benchmark ran %s.", units.Pluralize(count, "changed function"))
 	}
-	switch {
-	case result.HasRegression():
-		return text
-	case result.CountMayBeLarge() > 0:
-		return fmt.Sprintf("Undecided, and %d may be %.4g%% worse: %s", result.CountMayBeLarge(), 100*max(stats.LargeChange, result.Thresholds.Default), text)
-	case !result.IsEmpty() && (result.CountVerdict(compare.Failing) > 0 || result.CountVerdict(compare.Removed) > 0 && result.CountVerdict(compare.Added) > 0):
-		return "Not all compared: " + text
-	case result.IsEmpty():
-		return "Nothing was compared: " + text
-	case result.CountVerdict(compare.Undecided) > 0:
-		return "Not all decided: " + text
-	case len(result.Uncovered) > 0:
-		return "Not all measured: " + text
-	}
-	return "No regression: " + text
+	return [...]string{
+		compare.MayBeLarge:   fmt.Sprintf("Undecided, and %d may be %.4g%% worse: ", result.CountMayBeLarge(), 100*max(stats.LargeChange, result.Thresholds.Default)),
+		compare.NoneCompared: "Nothing was compared: ", compare.NotAllCompared: "Not all compared: ", compare.NotAllDecided: "Not all decided: ",
+		compare.NotAllMeasured: "Not all measured: ", compare.NoRegression: "No regression: ",
+	}[result.GetOutcome()] + text
 }
 
 // listNames returns a sentence with the first few names of changes, or "" if there are none.

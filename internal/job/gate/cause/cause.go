@@ -15,6 +15,7 @@ import (
 
 	"github.com/poolbench/poolbench/internal/analysis/compare"
 	"github.com/poolbench/poolbench/internal/job/gate/source"
+	"github.com/poolbench/poolbench/internal/stats"
 )
 
 // A Side is one side's profile and source.
@@ -77,7 +78,6 @@ func (s Side) findOwner(sample *profile.Sample) (owner *source.Declaration, text
 // which may be infinite. If isSampled is set, the first value of each sample is a count of random samples.
 func Find(base, head Side, valueIndex int, ratio float64, isSampled bool) []compare.Cause {
 	const (
-		minStandardErrors = 3
 		minChangedShare   = 0.1
 		minUnchangedShare = 0.3 // a code layout alone can move the cost of a function
 		maxCauses         = 5
@@ -88,15 +88,11 @@ func Find(base, head Side, valueIndex int, ratio float64, isSampled bool) []comp
 	}
 	// Costs are fractions of the head's.
 	baseCosts, increase := base.chargeSamples(valueIndex), 1-1/ratio
-	getVariance := func(s Side, fraction float64) float64 {
-		return max(fraction*(1-fraction), 0) / max(Sum(s.Profile, 0), 1)
-	}
 	for d, now := range head.chargeSamples(valueIndex) {
 		before := cmp.Or(baseCosts[d.Counterpart], new(cost))
 		difference := now.total - before.total/ratio
-		standardError := math.Sqrt(getVariance(head, now.total) + getVariance(base, before.total)/(ratio*ratio))
 		c := compare.Cause{Function: d.Name, File: now.file, Share: difference / increase, IsChanged: d.IsChanged || d.IsEdited}
-		if isSampled && difference < minStandardErrors*standardError || c.Share < minChangedShare || !c.IsChanged && c.Share < minUnchangedShare {
+		if isSampled && !stats.IsShareLarger(now.total, Sum(head.Profile, 0), before.total, Sum(base.Profile, 0), ratio) || c.Share < minChangedShare || !c.IsChanged && c.Share < minUnchangedShare {
 			continue
 		}
 		largest := math.Inf(-1)

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/poolbench/poolbench/internal/store"
 )
 
 // copyChunkSize is the number of bytes copied between two checks for cancellation.
@@ -72,7 +74,7 @@ func walkFiles(ctx context.Context, root string, visit func(path string, entry f
 // copyFile copies a regular file or a symlink. It does nothing if source has
 // another type, or if destination exists.
 func copyFile(ctx context.Context, source, destination string) error {
-	if pathExists(destination) {
+	if store.PathExists(destination) {
 		return nil
 	}
 	info, err := os.Lstat(source)
@@ -113,11 +115,6 @@ func copyContent(ctx context.Context, output, input *os.File) error {
 		}
 	}
 	return ctx.Err()
-}
-
-func pathExists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // hasNonDirectoryParent reports whether a parent of the relative path below root

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/poolbench/poolbench/internal/store"
 )
 
 // regenerate runs command on each side. It first deletes the ignored Go files, so that none is
@@ -47,7 +49,7 @@ func (t *Trees) regenerate(ctx context.Context, repo repository, command string)
 	}
 	for _, name := range names {
 		basePath, headPath, original := filepath.Join(t.Base.Top, name), filepath.Join(t.Head.Top, name), filepath.Join(repo.top, name)
-		if pathExists(basePath) || pathExists(headPath) {
+		if store.PathExists(basePath) || store.PathExists(headPath) {
 			t.Generated = append(t.Generated, name)
 		} else if !hasNonDirectoryParent(t.Base.Top, name) {
 			if err := errors.Join(copyFile(ctx, original, basePath), copyFile(ctx, original, headPath)); err != nil {

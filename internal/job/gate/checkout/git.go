@@ -12,6 +12,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/poolbench/poolbench/internal/store"
 )
 
 // A repository is a git working tree, which this package only reads.
@@ -121,7 +123,7 @@ func (r repository) listEntries(ctx context.Context, args ...string) ([]string, 
 func (r repository) findNested(path string) (_ repository, found bool) {
 	inner := repository{top: filepath.Join(r.top, path), scratch: r.scratch, isSeparate: true}
 	info, err := os.Lstat(inner.top)
-	return inner, err == nil && info.IsDir() && pathExists(filepath.Join(inner.top, ".git"))
+	return inner, err == nil && info.IsDir() && store.PathExists(filepath.Join(inner.top, ".git"))
 }
 
 // copyWorkingTree copies the files that git does not ignore to dir.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/poolbench/poolbench/internal/exec/provenance"
 )
 
 // A Commit is a commit of the repository that contains the current directory, or its working tree.
@@ -53,12 +55,8 @@ func ListCommits(ctx context.Context, base, head string) ([]Commit, error) {
 	return commits, errors.Join(logErr, parentErr, statusErr)
 }
 
-// isDirty reports whether a tracked file has changed, or a Go file is untracked. Other
-// untracked files are usually results.
 func (r repository) isDirty(ctx context.Context) (bool, error) {
-	tracked, trackedErr := r.runGit(ctx, "-c", "filter.lfs.process=", "-c", "filter.lfs.clean=", "-c", "filter.lfs.required=false", "diff", "--name-only", "HEAD", "--", ":/", ":(top,exclude,attr:filter=lfs)")
-	untracked, untrackedErr := r.runGit(ctx, "ls-files", "--others", "--exclude-standard", "--", ":/*.go")
-	return tracked+untracked != "", errors.Join(trackedErr, untrackedErr)
+	return provenance.IsDirty(func(args ...string) (string, error) { return r.runGit(ctx, args...) })
 }
 
 // ListChange returns every commit that head has and base lacks. If a shallow clone cannot tell those from

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/dustin/go-humanize"
+	"github.com/poolbench/poolbench/internal/store"
 	"github.com/shirou/gopsutil/v4/disk"
 )
 
@@ -81,7 +82,7 @@ func (r repository) checkFreeSpace(ctx context.Context, ignored []string) error 
 func (r repository) copyIgnored(ctx context.Context, ignored []string, destination string) error {
 	for _, path := range ignored {
 		source, target := filepath.Join(r.top, path), filepath.Join(destination, path)
-		if pathExists(target) || hasNonDirectoryParent(destination, path) {
+		if store.PathExists(target) || hasNonDirectoryParent(destination, path) {
 			continue
 		}
 		if err := Copy(ctx, source, target); err != nil {

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+
+	"github.com/poolbench/poolbench/internal/store"
 )
 
 var lfsPointerPattern = regexp.MustCompile(`^version https://git-lfs\.github\.com/spec/v1\r?\n(?:.*\n)*?oid sha256:([0-9a-f]{64})`)
@@ -44,7 +46,7 @@ func (r repository) resolveLFSPointers(ctx context.Context, dir string, paths []
 	for _, path := range paths {
 		target := filepath.Join(dir, path)
 		objectID, pointer := readLFSPointer(target)
-		if objectID == "" || isPointerInCheckout(path) || hasPointers && !pathExists(filepath.Join(r.top, path)) {
+		if objectID == "" || isPointerInCheckout(path) || hasPointers && !store.PathExists(filepath.Join(r.top, path)) {
 			continue
 		}
 		file, err := os.Create(target)
