@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [e2e]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, nolintlint, unconvert, unparam, usestdlibvars]

@@ -12,7 +12,7 @@ BUILD := go build -buildvcs=false -ldflags=-X=github.com/poolbench/poolbench
 POOLBENCH := bin/poolbench$(shell go env GOEXE)
 RUN_ARGUMENTS = $${SUITE:+"$$SUITE"} $${OUT:+--out "$$OUT"}
 
-.PHONY: bench build stat regress test test-plain test-race lint soak dist results publish
+.PHONY: bench build stat regress test test-e2e lint soak dist results publish
 
 bench: build ## Benchmark the pools: [SUITE=quick] [OUT=DIR] [ARGS=...]
 	@$(POOLBENCH) run $(RUN_ARGUMENTS) $(ARGS)
@@ -32,26 +32,25 @@ TOOLEXEC := -toolexec 'env GOGC=400 GOMAXPROCS=1'
 # Many tests only wait, so more of them run at once than there are cores.
 # go test would repeat the vet checks of lint on every dependency.
 GO_TEST := go test $(TOOLEXEC) -vet=off -p 4 -parallel 6 -timeout 20m
-GO_TEST_RACE := $(GO_TEST) -race -short -gcflags=all=-dwarf=false
+# The race detector needs cgo, and so a C compiler.
+GO_TEST_RACE := $(if $(shell command -v "$$(go env CC)"),CGO_ENABLED=1 $(GO_TEST) -race -short -gcflags=all=-dwarf=false,echo "no C compiler, so skipped the race detector on")
 
-test: test-plain test-race ## Run all the tests
+test: ## Run the tests of each package, and those of the pools again with the race detector
+	$(GO_TEST) ./...
+	$(GO_TEST_RACE) -cpu 2 ./impls/...
 
 # Building first fills the build cache for the tests that run the go command.
-test-plain: ## Run every test, without the race detector
+test-e2e: ## Also run the tests that start the program, git or a browser, and all concurrent code with the race detector
 	go build $(TOOLEXEC) ./harness
-	$(GO_TEST) ./...
+	$(GO_TEST) -tags e2e ./...
 	@command -v chromium >/dev/null || echo "skipped the browser test of the report: chromium is not on the PATH"
-
-# The race detector needs cgo, and so a C compiler.
-test-race: ## Run the tests of concurrent code with the race detector
-	@if command -v "$$(go env CC)" >/dev/null; then set -x; export CGO_ENABLED=1; \
-		$(GO_TEST_RACE) -cpu 1,2,16 ./impls/... ./internal/exec/runner ./internal/timer ./internal/job/explain ./internal/catalog/... && \
-		$(GO_TEST_RACE) ./harness ./internal/exec/subprocess; \
-	else echo "skipped the race detector: it needs a C compiler"; fi
+	$(GO_TEST_RACE) -cpu 1,16 ./impls/...
+	$(GO_TEST_RACE) -cpu 1,2,16 ./internal/exec/runner ./internal/timer ./internal/job/explain ./internal/catalog/...
+	$(GO_TEST_RACE) -tags e2e ./harness ./internal/exec/subprocess
 
 lint: ## Run gofmt, go vet, golangci-lint and actionlint
 	test -z "$$(gofmt -l .)" || { gofmt -d .; exit 1; }
-	go vet ./...
+	go vet -tags e2e ./...
 	GOOS=darwin go vet ./cmd/... ./internal/exec/proc
 	GOOS=windows go vet ./cmd/... ./internal/exec/proc
 	go tool -modfile=scripts/lint/go.mod golangci-lint run ./...

@@ -1,3 +1,5 @@
+//go:build e2e
+
 package harness_test
 
 import (
@@ -154,7 +156,7 @@ func compareWithGolden(t *testing.T, name, output string) {
 	actual, expected := strings.Split(output+end, "\n"), strings.Split(readFile(t, path)+end, "\n")
 	for i := range min(len(actual), len(expected)) {
 		if actual[i] != expected[i] {
-			t.Fatalf("%s:%d differs; if that is intended, run go test ./harness -run Golden -update\nactual:   %s\nexpected: %s", path, i+1, actual[i], expected[i])
+			t.Fatalf("%s:%d differs; if that is intended, run go test -tags e2e ./harness -run Golden -update\nactual:   %s\nexpected: %s", path, i+1, actual[i], expected[i])
 		}
 	}
 }

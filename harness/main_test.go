@@ -1,3 +1,5 @@
+//go:build e2e
+
 // These tests run the test binary as a program that calls harness.Main, and check
 // its output, exit status and files. They import no internal package.
 package harness_test
@@ -7,8 +9,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -26,6 +30,10 @@ const (
 func TestMain(m *testing.M) {
 	if os.Getenv(runMainVariable) != "" {
 		harness.Main(newFakeOptions()...)
+	}
+	// A child inherits an ignored signal, as SIGHUP is under nohup, but not a handler.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
 	os.Exit(m.Run())
 }

@@ -19,4 +19,4 @@ jobs:
       - uses: actions/setup-go@v7
         with:
           go-version: ${{ steps.newest.outputs.version }}
-      - run: go test ./scripts -run Regress
+      - run: go test -tags e2e ./scripts -run Regress

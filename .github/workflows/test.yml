@@ -16,4 +16,4 @@ jobs:
       - uses: actions/setup-go@v7
         with:
           go-version-file: go.mod
-      - run: make test lint
+      - run: make test test-e2e lint

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -90,5 +91,12 @@ func TestGoalMustHoldForARareClass(t *testing.T) {
 	}
 	if result, notes := new(fakeSampler).findAdvice(t, newGoal(t, flags+"1s", 0)); result.Status != advice.Unconfirmed {
 		t.Errorf("got the status %q, expected unconfirmed, since a sample has few requests of /export:\n%s", result.Status, notes)
+	}
+}
+
+func writeFile(t *testing.T, path, text string) {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
 	}
 }

@@ -1,8 +1,9 @@
+//go:build e2e
+
 package sizing_test
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -90,12 +91,5 @@ func TestGeneratedCodeRunsForEveryPool(t *testing.T) {
 	actual, err := exec.Command("go", append([]string{"run"}, files...)...).CombinedOutput()
 	if err != nil || len(files) < 35 || string(actual) != expected {
 		t.Errorf("%d examples printed %q with error %v, expected at least 35 that print %q", len(files), actual, err, expected)
-	}
-}
-
-func writeFile(t *testing.T, path, text string) {
-	t.Helper()
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
 	}
 }
