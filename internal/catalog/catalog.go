@@ -122,7 +122,7 @@ func ComposeTask(scenario schema.Scenario, work bench.Work, requests []trace.Req
 	}
 	wait, err := bench.Waits(func(id uint64) time.Duration {
 		r := requests[id/stride]
-		return scenario.ApplyCutoff(r.Duration, time.Duration(float64(requests[len(requests)-1].Arrival-r.Arrival)/scenario.LoadFactor()))
+		return scenario.ApplyCutoff(r.GetCallDuration(id%stride), time.Duration(float64(requests[len(requests)-1].Arrival-r.Arrival)/scenario.LoadFactor()))
 	}, scenario.Trace.Mean, scenario.Trace.Max).Slowed(scenario.Slowdown)
 	if err == nil && scenario.BackendCapacity > 0 {
 		wait, err = wait.BehindBackend(scenario.BackendCapacity)

@@ -23,6 +23,7 @@ type Evidence struct {
 	CannotReject     bool          // the user did not ask to block, but no pool can reject tasks
 	IsCPUBound       bool          // tasks delay the goroutines outside the pool
 	IsBeyondLog      bool          // the goal's load is more than the log shows
+	HasUnequalCalls  bool          // the log fits only if a request's slowest call is longer than its others
 	IsQueueChosen    bool          // for the user's own worker count
 	Cutoff           time.Duration // if some requests outlast a sample
 	Profile          *Profile      // of a custom task

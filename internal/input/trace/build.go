@@ -113,7 +113,14 @@ func (c *collector) describeDurationColumn() string {
 	if c.hasEndTimes {
 		return fmt.Sprintf("from the start to %q", c.durationColumn.name)
 	}
-	return fmt.Sprintf("%q, in %s", c.durationColumn.name, cmp.Or(c.durationColumn.unit.name, "the unit written with each value"))
+	return fmt.Sprintf("%q, in %s", c.durationColumn.name, c.describeDurationUnit())
+}
+
+func (c *collector) describeDurationUnit() string {
+	if c.hasPlainDurations {
+		return c.durationColumn.unit.name
+	}
+	return "the unit written with each value"
 }
 
 func (c *collector) listNotes(summary schema.TraceSummary) []string {
@@ -130,7 +137,7 @@ func (c *collector) listNotes(summary schema.TraceSummary) []string {
 	if c.options.Duration.name == noDuration {
 		return append(notes, "The trace has only arrivals, so --workload must say what each request does.")
 	}
-	if c.format.note != "" && c.options.Duration.unit == (unit{}) {
+	if c.format.note != "" && (c.hasEndTimes || c.hasPlainDurations && !c.options.Duration.unit.isKnown()) {
 		notes = append(notes, c.format.note)
 	}
 	if summary.P50 == 0 {

@@ -46,6 +46,7 @@ type collector struct {
 
 	earliest, latest  timestamp
 	hasSubsecondTimes bool
+	hasPlainDurations bool // numbers with no unit after them
 	firstKind         string
 	hasSeveralKinds   bool
 	roundedTimeCount  int // times such as 1.79907E+12, whose resolution is coarser than a second

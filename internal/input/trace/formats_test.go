@@ -76,6 +76,11 @@ func TestServicesLogsYieldTheSameRequests(t *testing.T) {
 		},
 		{format: "logfmt", line: `{"log":"time=<end> ","stream":"stdout","time":"` + at + `"}` + "\n" + `{"time":"` + at + `","stream":"stdout","log":"took=<go>\n"}`},
 		{format: "slog-json", line: `{"__REALTIME_TIMESTAMP":"1","MESSAGE":"{\"time\":\"<end>\",\"msg\":\"a\",\"took\":<ns>}"}`, footer: `{"MESSAGE":[27,91,109]}`, expectedSkip: skipInvalidJSON},
+		{format: "logfmt", line: `{"__REALTIME_TIMESTAMP":"1","MESSAGE":"time=<end> took=<go>"}`, footer: `{"MESSAGE":null}`, expectedSkip: skipNotRequest},
+		{format: "slog-json", line: `{"time":"<end>","msg":"a","log":"access","stream":"b","took":<ns>}`},
+		{format: "iis", header: "#Fields: date time cs(User-Agent) sc-win32-status time-taken\n", line: `<w3c-end> "Moz 0 <ms>`},
+		{format: "ingress-nginx", line: clf + `200 5 "-" "an \"old\" agent" 140 <s> [shop-80] [] 192.0.2.9:80 5 9.000 200 93b885ad`},
+		{format: "otlp", header: `{"resourceLogs":[]}` + "\n", line: `{"resourceSpans":[{"scopeSpans":[{"spans":[{"kind":2,"startTimeUnixNano":"<unix-start>","endTimeUnixNano":"<unix-end>"}]}]}]}`},
 	} {
 		text := test.header + formatRequests(test.line) + test.footer
 		for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
@@ -146,6 +151,8 @@ func TestRefusalsGiveTheNextStep(t *testing.T) {
 		{`192.0.2.1 - - [15/Jan/2027:08:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "agent"`, "", "", "rt=$request_time"},
 		{`192.0.2.1 - - [15/Jan/2027:08:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "agent" 20`, "", "", "has no unit"},
 		{`{"time":"2027-01-15T08:00:00Z","msg":"request","duration":250}`, "", "", "state the unit"},
+		{`{"time":"2027-01-15T08:00:00Z","msg":"request","duration":0.02}`, "", "", "has no unit"},
+		{strings.Repeat(`{"details":[{"timestamp":"2027-01-15T08:00:00.1Z","latency":1000}]}`, 2), "", "", "more than one report"},
 		{"Running 5s test @ http://a/\n  Thread Stats   Avg      Stdev\n", "", "", "summary of wrk"},
 		{`{"aggregate":{"counters":{"vusers.created":5}}}`, "", "", "artillery's summary"},
 		{"it took a while\n", "", "", "--pattern"},

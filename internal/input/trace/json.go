@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"strings"
@@ -128,7 +129,7 @@ func (r *arrayReader) Read(p []byte) (int, error) {
 			r.depth++
 		case b == '}' || b == ']':
 			if r.depth--; r.depth < 0 {
-				return i, nil
+				return i, checkNoSecondReport(io.MultiReader(bytes.NewReader(p[i:count]), r.source))
 			}
 		case b == '\n':
 			p[i] = ' '
@@ -140,4 +141,13 @@ func (r *arrayReader) Read(p []byte) (int, error) {
 		err = errors.New("the JSON is cut short before the end of its array")
 	}
 	return count, err
+}
+
+// checkNoSecondReport returns an error if rest, which follows the requests of a report, has more requests.
+func checkNoSecondReport(rest io.Reader) error {
+	text, err := io.ReadAll(io.LimitReader(rest, headSize))
+	if bytes.Contains(text, []byte(`"details"`)) && bytes.Contains(text, []byte(`"timestamp"`)) {
+		return errors.New("the file has more than one report of ghz; give one at a time")
+	}
+	return err
 }

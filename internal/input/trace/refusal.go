@@ -22,7 +22,7 @@ var summaryFormats = []struct {
 	{regexp.MustCompile(`(?im)^duration \(ms\).status.error`), "this is ghz's CSV, which has no times; run ghz with --format json"},
 	{regexp.MustCompile(`(?m)^\s*Thread Stats\s+Avg`), "this is the summary of wrk or wrk2, which has no row for each request; use the service's access log"},
 	{
-		regexp.MustCompile(`(?m)^(Summary report @|Metrics for period to:)|"(vusers\.created|scenariosCreated)"\s*:`),
+		regexp.MustCompile(`(?m)^(Summary report @|Metrics for period to:)|"(vusers\.created|scenariosCreated|firstCounterAt)"\s*:`),
 		"this is artillery's summary, which has no row for each request; use the service's access log",
 	},
 }

@@ -74,6 +74,9 @@ func hashRequests(requests []Request, hasOwnClasses bool) string {
 			if hasOwnClasses {
 				buffer = append(binary.LittleEndian.AppendUint16(buffer, r.FanOut), r.Class)
 			}
+			if r.CallReduction > 0 {
+				buffer = append(buffer, r.CallReduction)
+			}
 		}
 		h.Write(buffer)
 	}

@@ -46,7 +46,8 @@ func (t template) listColumns(line string) (names, keys []string) {
 }
 
 func (t template) splitLine(line string, _ []string, fields *lineFields) (skipReason string) {
-	_, rest, found := strings.Cut(removeColors(line), t.prefix)
+	line = strings.ReplaceAll(removeColors(line), `\"`, "'") // an escaped quote ends no field
+	_, rest, found := strings.Cut(line, t.prefix)
 	for i := 0; found && i < len(t.fields); i++ {
 		field, value := t.fields[i], ""
 		rest = strings.TrimLeft(rest, " ")

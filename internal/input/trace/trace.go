@@ -39,6 +39,16 @@ type Request struct {
 	FanOut   uint16        // its tasks, or 0 if the trace does not say
 	route    uint16        // in collector.routes
 	Class    uint8         // an index of Trace.Classes
+	// CallReduction is the percentage by which every call but the first is shorter than Duration. No log sets it.
+	CallReduction uint8
+}
+
+// GetCallDuration returns the duration of the request's call with that index.
+func (r Request) GetCallDuration(index uint64) time.Duration {
+	if index == 0 {
+		return r.Duration
+	}
+	return r.Duration - r.Duration/100*time.Duration(r.CallReduction)
 }
 
 // A Trace holds the requests of a log. Only its Summary is stored in results.

@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -59,13 +58,18 @@ func (c *collector) validateTimes() error {
 // validateMedianDuration returns an error if median is implausible for a service.
 func (c *collector) validateMedianDuration(median time.Duration) error {
 	minMedian := minMedianDuration
-	if c.options.Duration.unit == (unit{}) {
-		minMedian = max(minMedian, c.format.minMedian)
+	if c.isUnitAssumed() {
+		minMedian = c.format.minMedian
 	}
 	if median == 0 || minMedian <= median && median <= maxMedianDuration {
 		return nil
 	}
 	return fmt.Errorf("the median duration must be from %s to %s, got %s when read in %s; %s",
 		units.FormatDuration(minMedian), units.FormatDuration(maxMedianDuration), units.FormatDuration(median),
-		cmp.Or(c.durationColumn.unit.name, "the unit written with each value"), c.formatDurationUnitHint())
+		c.describeDurationUnit(), c.formatDurationUnitHint())
+}
+
+// isUnitAssumed reports whether plain numbers are taken to be whole nanoseconds only because that is the logger's default.
+func (c *collector) isUnitAssumed() bool {
+	return c.format.minMedian > 0 && c.hasPlainDurations && !c.options.Duration.unit.isKnown()
 }

@@ -147,7 +147,8 @@ func (c *collector) parseDuration(text string) (time.Duration, error) {
 		return 0, err
 	}
 	u := c.durationColumn.unit
-	if !u.isKnown() {
+	c.hasPlainDurations = true
+	if !u.isKnown() || n.exponent < 0 && c.isUnitAssumed() {
 		return 0, errors.New(strings.TrimSuffix("has no unit; "+c.formatDurationUnitHint()+": "+c.format.unitHint, ": "))
 	}
 	nanos, ok := n.toNanoseconds(u)

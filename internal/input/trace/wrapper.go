@@ -20,8 +20,8 @@ type wrapper struct {
 // wrappers are removed in order, so a container's log can hold any of the later ones.
 var wrappers = []wrapper{
 	{hasJSONKeys("MESSAGE", "__REALTIME_TIMESTAMP"), convertJournalEntry},
-	{hasJSONKeys("log", "stream", "time"), convertDockerEntry},
-	{regexp.MustCompile(`^\s*\{\s*"resource_?[sS]pans"`).MatchString, convertSpans},
+	{isDockerEntry, convertDockerEntry},
+	{regexp.MustCompile(`^\s*\{\s*"resource(Spans|Metrics|Logs)"`).MatchString, convertSpans},
 	{regexp.MustCompile(`(?i)^#(Version|Software|Fields|Date):`).MatchString, convertW3CLine},
 }
 
@@ -36,9 +36,17 @@ func hasJSONKeys(keys ...string) func(string) bool {
 	}
 }
 
+// isDockerEntry allows one more key, attrs. A service's own line with those names has more.
+func isDockerEntry(line string) bool {
+	return hasJSONKeys("log", "stream", "time")(line) && gjson.Get(line, "@keys.#").Int() <= 4
+}
+
 // convertJournalEntry reads a line of journalctl -o json, which writes a message with control characters as an array of bytes.
 func convertJournalEntry(text []byte, line string) []byte {
 	message := gjson.Get(line, "MESSAGE")
+	if message.Type == gjson.Null && hasText(line) { // a long message, without --all
+		return append(text, "null\n"...) // so that it is counted as skipped
+	}
 	if !message.IsArray() {
 		return append(append(text, message.Str...), '\n')
 	}
@@ -103,11 +111,15 @@ func convertW3CLine(text []byte, line string) []byte {
 		return append(text, '\n')
 	}
 	start, isQuoted := len(text), false
-	if text = append(text, line...); strings.IndexByte(line, '\t') < 0 {
-		for i := start; i < len(text); i++ {
-			if isQuoted = isQuoted != (text[i] == '"'); text[i] == ' ' && !isQuoted {
-				text[i] = '\t'
-			}
+	hasTabs, hasQuotedValues := strings.Contains(line, "\t"), strings.Count(line, `"`)%2 == 0
+	for _, b := range []byte(line) {
+		switch {
+		case b == '"':
+			isQuoted = hasQuotedValues && !isQuoted
+		case b == ' ' && !isQuoted && !hasTabs:
+			text = append(text, '\t')
+		default:
+			text = append(text, b)
 		}
 	}
 	if w3cDatePattern.MatchString(line) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/poolbench/poolbench/internal/analysis/advice"
 	"github.com/poolbench/poolbench/internal/input/trace"
@@ -19,19 +20,27 @@ const reportClass = " class=path=/report,fan-out=8"
 // writeTwoRouteLog returns the flags for the log of a service with 12 connections, under 260 requests a second.
 // Nine in ten make one call of 4 ms, and the rest make eight of 25 ms at once, so it can answer 508 a second.
 func writeTwoRouteLog(t *testing.T) string {
+	return writeServiceLog(t, 260, 8, func(*rand.Rand) float64 { return 25 })
+}
+
+// writeServiceLog is writeTwoRouteLog with another rate, and other calls of /report. Durations are in milliseconds.
+func writeServiceLog(t *testing.T, rate float64, reportCalls int, drawDuration func(*rand.Rand) float64) string {
 	t.Helper()
 	t.Cleanup(trace.InitCache())
 	var log strings.Builder
 	log.WriteString("at_ms,path,took_ms\n")
 	random, freeTimes := rand.New(rand.NewPCG(1, 2)), make([]float64, 12)
-	for now := 0.0; now < 30_000; now += random.ExpFloat64() * 1000 / 260 {
-		path, callCount, callTime, end := "/item", 1, 4.0, 0.0
+	for now := 0.0; now < 30_000; now += random.ExpFloat64() * 1000 / rate {
+		path, callTimes, end := "/item", []float64{4}, 0.0
 		if random.IntN(10) == 0 {
-			path, callCount, callTime = "/report", 8, 25
+			path, callTimes = "/report", nil
+			for range reportCalls {
+				callTimes = append(callTimes, drawDuration(random))
+			}
 		}
-		for range callCount {
-			end = max(now, freeTimes[0]) + callTime
-			freeTimes[0] = end
+		for _, callTime := range callTimes {
+			freeTimes[0] = max(now, freeTimes[0]) + callTime
+			end = max(end, freeTimes[0])
 			slices.Sort(freeTimes)
 		}
 		fmt.Fprintf(&log, "%.3f,%s,%.3f\n", now, path, end-now)
@@ -39,6 +48,46 @@ func writeTwoRouteLog(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "log")
 	writeFile(t, path, log.String())
 	return "trace=" + path + " time-column=at_ms duration-column=took_ms on-full=reject deadline=300ms"
+}
+
+func TestTrueInputsFitALogWithUnequalCalls(t *testing.T) {
+	for callCount, drawDuration := range map[int]func(*rand.Rand) float64{
+		8:  func(random *rand.Rand) float64 { return 20 * random.ExpFloat64() },
+		14: func(*rand.Rand) float64 { return 160.0 / 14 }, // more calls than connections
+	} {
+		flags := fmt.Sprint(writeServiceLog(t, 300, callCount, drawDuration), " class=path=/report,fan-out=", callCount, " backend-capacity=12 workers=64 queue=8")
+		goal := newGoal(t, flags, 0)
+		goal.FixedWorkers = true
+		result, notes := new(fakeSampler).findAdvice(t, goal)
+		if result.Contradiction != nil {
+			t.Fatalf("%d calls: got the contradiction %+v, expected none", callCount, result.Contradiction)
+		}
+		classes := result.Loads[len(result.Loads)-1].Classes
+		if busy := classes[0].Goodput*0.160 + classes[1].Goodput*0.004; busy < 9 || busy > 12.5 {
+			t.Errorf("%d calls: at 3x the classes %+v keep %.1f connections busy, expected 9 to 12:\n%s", callCount, classes, busy, notes)
+		}
+	}
+}
+
+func TestSearchEndsOnALogOfZeroDurations(t *testing.T) {
+	t.Cleanup(trace.InitCache())
+	path := filepath.Join(t.TempDir(), "log")
+	writeFile(t, path, "at_ms,took_ms\n1,0\n51,0\n101,0\n")
+	goal := newGoal(t, "trace="+path+" time-column=at_ms duration-column=took_ms", 0)
+	goal.Budget = time.Nanosecond
+	result := make(chan advice.Advice, 1)
+	go func() {
+		answer, _ := new(fakeSampler).findAdvice(t, goal)
+		result <- answer
+	}()
+	select {
+	case answer := <-result:
+		if answer.Recommended == nil || answer.Recommended.Workers != 1 {
+			t.Errorf("got %+v, expected 1 worker", answer.Recommended)
+		}
+	case <-time.After(time.Minute):
+		t.Fatal("got no answer in a minute, expected 1 worker")
+	}
 }
 
 func TestWaitsInTheLogAreNotCountedAsWork(t *testing.T) {

@@ -19,9 +19,11 @@ import (
 type logReplay struct {
 	scenario schema.Scenario
 	requests []trace.Request
+	// maxReduction limits each request's CallReduction. A log has only the duration of a request's slowest call.
+	maxReduction int64
 }
 
-// findUncontended reports for each request whether it found a free connection for each of its calls, in whatever order the backend serves.
+// findUncontended reports for each request whether it was alone or found a free connection for each of its calls, in whatever order the backend serves.
 func (l logReplay) findUncontended() []bool {
 	type heldCalls struct {
 		end   time.Duration
@@ -38,13 +40,14 @@ func (l logReplay) findUncontended() []bool {
 		calls := heldCalls{r.Arrival + r.Duration, int64(count)}
 		index, _ := slices.BinarySearchFunc(held, calls, func(a, b heldCalls) int { return cmp.Compare(a.end, b.end) })
 		held, heldCount = slices.Insert(held, index, calls), heldCount+calls.count
-		isUncontended[id] = heldCount <= l.scenario.BackendCapacity
+		isUncontended[id] = heldCount <= max(l.scenario.BackendCapacity, calls.count)
 	}
 	return isUncontended
 }
 
 // removeWaits returns the requests with the durations of their calls. A request that may have waited for a
-// connection gets the duration that has the same rank among those of its class that cannot have.
+// connection gets the duration that has the same rank among those of its class that cannot have. Its calls are no shorter
+// than those of the class's fastest requests, so a class with constant durations has equal calls.
 func (l logReplay) removeWaits() []trace.Request {
 	const maxSampleCount, minSampleCount = 200_000, 20
 	isUncontended, stride := l.findUncontended(), len(l.requests)/maxSampleCount+1
@@ -60,20 +63,29 @@ func (l logReplay) removeWaits() []trace.Request {
 		slices.Sort(sample.uncontended)
 		slices.Sort(sample.others)
 	}
-	requests := slices.Clone(l.requests)
+	requests, schedule := slices.Clone(l.requests), arrival.NewListedSchedule(l.requests)
 	for id, r := range requests {
-		if sample := samples[r.Class]; !isUncontended[id] && len(sample.uncontended) >= minSampleCount {
-			rank, _ := slices.BinarySearch(sample.others, r.Duration)
-			requests[id].Duration = min(r.Duration, sample.uncontended[rank*len(sample.uncontended)/(len(sample.others)+1)])
+		uncontended, others := samples[r.Class].uncontended, samples[r.Class].others
+		if len(uncontended) < minSampleCount {
+			continue
+		}
+		if !isUncontended[id] {
+			rank, _ := slices.BinarySearch(others, r.Duration)
+			requests[id].Duration = min(r.Duration, uncontended[rank*len(uncontended)/(len(others)+1)])
+		}
+		if _, callCount := arrival.GetTaskRange(&l.scenario, schedule, uint64(id)); callCount > 1 {
+			callsPerConnection := math.Ceil(float64(callCount) / float64(l.scenario.BackendCapacity))
+			minShare := float64(uncontended[len(uncontended)/100]+1) / float64(uncontended[len(uncontended)/2]+1) / callsPerConnection
+			requests[id].CallReduction = uint8(min(l.maxReduction, int64(100*(1-minShare))))
 		}
 	}
 	return requests
 }
 
-// findContradiction simulates the requests with no pool. It returns nil if the mean latency of each class is near the log's, for a backend
+// findContradiction simulates the requests with no pool. It returns nil if the mean latency of each class is at most maxRatio times the log's, for a backend
 // that serves in order or for one that serves at random, as database/sql does. Otherwise it describes the class that is furthest off.
-func (l logReplay) findContradiction(ctx context.Context, classes []schema.Class) (worst *advice.Contradiction) {
-	const maxRatio, minClassRequests = 1.3, 50
+func (l logReplay) findContradiction(ctx context.Context, classes []schema.Class, maxRatio float64) (worst *advice.Contradiction) {
+	const minClassRequests = 50
 	resolution := time.Millisecond
 	if l.scenario.Trace.Spread {
 		resolution = time.Second
@@ -84,7 +96,7 @@ func (l logReplay) findContradiction(ctx context.Context, classes []schema.Class
 	}
 	requests, stride := l.removeWaits(), uint64(l.scenario.FanOut.GetStride())
 	config := simulator.Config{Scenario: l.scenario, Arrivals: arrival.NewSubschedule(arrival.NewListedSchedule(requests), 0, 1), Steps: []bench.Step{{
-		Slots: l.scenario.BackendCapacity, Duration: func(id uint64) time.Duration { return requests[id/stride].Duration },
+		Slots: l.scenario.BackendCapacity, Duration: func(id uint64) time.Duration { return requests[id/stride].GetCallDuration(id % stride) },
 	}}}
 	config.Tasks = int64(len(requests))
 	for _, config.ServesAtRandom = range []bool{false, true} {
@@ -123,6 +135,7 @@ func (l logReplay) getBusiestPart() logReplay {
 // checkAgainstLog replays a log with the goal's capacity and fan-out. If those fit it, the goal gets a trace without the waits for
 // a connection that the log includes, which the model would otherwise count as work. If not, it finds the input that is wrong.
 func (s *pacedSearch) checkAgainstLog(ctx context.Context) error {
+	const maxRatio = 1.3
 	if s.Trace.Max == 0 || s.BackendCapacity == 0 {
 		return nil
 	}
@@ -131,12 +144,17 @@ func (s *pacedSearch) checkAgainstLog(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = memory.Unmap() }() // nothing has to be flushed
-	whole := logReplay{schema.Scenario{Trace: s.Trace, FanOut: s.FanOut, BackendCapacity: s.BackendCapacity, Workers: math.MaxInt64, OnFull: schema.Block}, arrival.AsRequests(memory)}
+	whole := logReplay{schema.Scenario{Trace: s.Trace, FanOut: s.FanOut, BackendCapacity: s.BackendCapacity, Workers: math.MaxInt64, OnFull: schema.Block}, arrival.AsRequests(memory), 100}
 	whole.scenario.Trace.ClassCount = max(s.Trace.ClassCount, 1)
 	part := whole.getBusiestPart()
-	contradiction := part.findContradiction(ctx, s.Classes)
+	contradiction := part.findContradiction(ctx, s.Classes, maxRatio)
 	if s.result.Contradiction = contradiction; contradiction == nil {
+		whole.maxReduction = searchMinimum(0, 100, func(reduction int64) bool { // the most work that fits the log
+			part.maxReduction = reduction
+			return part.findContradiction(ctx, nil, 1+advice.Tolerance) == nil
+		})
 		requests := whole.removeWaits()
+		s.evidence.HasUnequalCalls = slices.ContainsFunc(requests, func(r trace.Request) bool { return r.CallReduction > 0 })
 		summary := trace.Summarize(requests, true)
 		summary.Format, summary.Spread, summary.ClassCount = s.Trace.Format, s.Trace.Spread, s.Trace.ClassCount
 		s.Trace = summary
@@ -145,10 +163,10 @@ func (s *pacedSearch) checkAgainstLog(ctx context.Context) error {
 	contradiction.MinCapacity = searchMinimum(s.BackendCapacity+1, maxWorkers, func(capacity int64) bool {
 		larger := part
 		larger.scenario.BackendCapacity = capacity
-		return larger.findContradiction(ctx, nil) == nil
+		return larger.findContradiction(ctx, nil, maxRatio) == nil
 	})
 	contradiction.Input, part.scenario.FanOut = "backend-capacity", schema.FanOut{}
-	if s.FanOut.Max > 1 && s.Trace.TaskCount == 0 && part.findContradiction(ctx, nil) == nil {
+	if s.FanOut.Max > 1 && s.Trace.TaskCount == 0 && part.findContradiction(ctx, nil, maxRatio) == nil {
 		contradiction.Input = "fan-out"
 	}
 	return nil

@@ -31,7 +31,7 @@ func (s *pacedSearch) findWindow() error {
 	window, peakLoad := &s.window, s.getPeakLoad()
 	defaultLength := min(s.divideBudget(20), secondsToDuration(maxTaskCount/s.MeanRate()))
 	window.warmup = scaleDuration(max(s.model.tail, defaultLength/12), peakLoad)
-	window.length = scaleDuration(max(2*s.model.tail, defaultLength), peakLoad)
+	window.length = max(scaleDuration(max(2*s.model.tail, defaultLength), peakLoad), time.Millisecond)
 	if !s.ReplaysTrace() {
 		window.length = max(window.length, secondsToDuration(minTaskCount/float64(s.Rate)))
 	}

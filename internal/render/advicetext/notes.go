@@ -35,7 +35,11 @@ func (o Answer) describeAssumptions() string {
 	case g.FanOut.Max <= 1:
 		return fmt.Sprintf("It assumes that each request holds 1 of %s for all its time. If a route makes several calls at once, give its fan-out with --class.", units.Pluralize(g.BackendCapacity, "connection"))
 	}
-	return fmt.Sprintf("It assumes that each request holds %s of %s at once, for equally long, and that more load does not slow a call.", count, units.Pluralize(g.BackendCapacity, "connection"))
+	length := "equally long"
+	if o.Evidence.HasUnequalCalls {
+		length = "as long as the log allows"
+	}
+	return fmt.Sprintf("It assumes that each request holds %s of %s at once, for %s, and that more load does not slow a call.", count, units.Pluralize(g.BackendCapacity, "connection"), length)
 }
 
 func (o Answer) describeContradiction() string {
