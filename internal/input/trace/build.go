@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/poolbench/poolbench/internal/schema"
@@ -38,13 +39,16 @@ func (c *collector) buildTrace() (*Trace, error) {
 	for i := 0; !hasDurations && i < len(requests); i++ {
 		requests[i].Duration = 0
 	}
-	slices.SortFunc(requests, compareRequests)
+	sortRequests(requests)
 	subtractFromArrivals(requests, requests[0].Arrival)
 
 	hasOwnClasses := c.options.Classes != nil || c.hasFanOuts
+	var classes []schema.Class
+	var summarizing sync.WaitGroup
+	summarizing.Go(func() { classes = SummarizeClasses(requests, classNames) })
 	summary := Summarize(requests, hasOwnClasses)
+	summarizing.Wait()
 	summary.Format, summary.Spread = c.format.name, !c.hasSubsecondTimes
-	classes := SummarizeClasses(requests, classNames)
 	if hasOwnClasses {
 		summary.ClassCount = len(classes)
 	}
@@ -84,11 +88,35 @@ func subtractFromArrivals(requests []Request, offset time.Duration) {
 // would omit the random bursts that fill a queue. The sort and the fixed seed
 // make the result independent of the order of the lines.
 func addJitter(requests []Request) {
-	slices.SortFunc(requests, compareRequests)
+	sortRequests(requests)
 	random := rand.NewPCG(1, 1)
 	for i := range requests {
 		requests[i].Arrival += time.Duration(random.Uint64() % uint64(time.Second))
 	}
+}
+
+// sortRequests splits many requests at their mean arrival, and sorts the two parts concurrently.
+func sortRequests(requests []Request) {
+	const minConcurrentCount = 1 << 16
+	var meanArrival float64
+	for _, r := range requests {
+		meanArrival += float64(r.Arrival) / float64(len(requests))
+	}
+	split := 0
+	for i, r := range requests {
+		if float64(r.Arrival) < meanArrival {
+			requests[i], requests[split] = requests[split], r
+			split++
+		}
+	}
+	if min(split, len(requests)-split) < minConcurrentCount {
+		slices.SortFunc(requests, compareRequests)
+		return
+	}
+	var sorting sync.WaitGroup
+	sorting.Go(func() { sortRequests(requests[:split]) })
+	sortRequests(requests[split:])
+	sorting.Wait()
 }
 
 func compareRequests(a, b Request) int {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -295,5 +296,19 @@ func TestReadStopsWhenContextIsCanceled(t *testing.T) {
 	cancel()
 	if _, err := Read(ctx, writeLog(t, heyLog), Options{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("error = %v, expected %v", err, context.Canceled)
+	}
+}
+
+func TestManyRequestsAreSorted(t *testing.T) {
+	random, actual := rand.New(rand.NewPCG(1, 2)), make([]Request, 300_000)
+	for i := range actual {
+		actual[i] = Request{Arrival: time.Duration(random.Int64N(1000)), Duration: time.Duration(i)}
+	}
+	expected := slices.SortedFunc(slices.Values(actual), compareRequests)
+	sortRequests(actual)
+	for i := range expected {
+		if actual[i] != expected[i] {
+			t.Fatalf("request %d is %+v, expected %+v", i, actual[i], expected[i])
+		}
 	}
 }
