@@ -68,6 +68,7 @@ func (p *Pool) reject() error {
 }
 
 // countBacklog returns the tasks that are running or waiting, except those that wait in a batch.
+// A group's task is in neither count while a worker takes it, so the result can be low by one for each worker.
 func (p *Pool) countBacklog() int {
 	return p.queue.countUsed() + int(p.waitingTasks.Load()+p.submitters.length.Load())
 }

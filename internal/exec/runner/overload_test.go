@@ -211,7 +211,7 @@ func TestEveryPoolAdmitsARequestWholeOrNotAtAll(t *testing.T) {
 		for _, maxWait := range []time.Duration{0, time.Hour} {
 			r := newBenchmark(t, listed, "noop", 20)
 			r.Arrivals, r.OnFull, r.Workers, r.Queue, r.MaxWait = arrival.NewEvenSchedule(1e5, 1), schema.Reject, 2, 4, maxWait
-			r.FanOut = schema.FanOut{Min: 7, Max: 7}
+			r.FanOut = schema.FanOut{Min: 8, Max: 8} // which fills the pool even while each worker is taking a task
 			r.Pool, _ = available.FindPoolForEntry(schema.Entry{Case: schema.Case{Pool: listed.Name, Scenario: r.Scenario}})
 			// The first request fills the pool until the other 19 have been rejected.
 			var taskCount atomic.Int64
@@ -228,8 +228,8 @@ func TestEveryPoolAdmitsARequestWholeOrNotAtAll(t *testing.T) {
 			if listed.NoWorkerLimit && errors.Is(err, errors.ErrUnsupported) {
 				continue
 			}
-			if d := result.Completion; err != nil || d.OnTime != 1 || d.Rejected != 19 || taskCount.Load() != 7 {
-				t.Errorf("%s: got %+v and error %v after %d tasks, expected 1 request of 7 tasks and 19 rejected", listed.Name, d, err, taskCount.Load())
+			if d := result.Completion; err != nil || d.OnTime != 1 || d.Rejected != 19 || taskCount.Load() != 8 {
+				t.Errorf("%s: got %+v and error %v after %d tasks, expected 1 request of 8 tasks and 19 rejected", listed.Name, d, err, taskCount.Load())
 			}
 		}
 	}

@@ -1,5 +1,3 @@
-//go:build e2e
-
 package sizing_test
 
 import (
