@@ -15,7 +15,7 @@ func TestRegressAgreesWithGoTest(t *testing.T) {
 	lib := newLibrary(t, `cp "`+corpus+`" lib_test.go; go mod edit -go 1.24`)
 	lib.environment += withoutRelinking(t)
 	lib.runShell(tripleSteps)
-	lib.assertRegress("--all --bench . --metrics allocs/op -- -short -scale 2 -benchtime 50ms", 1,
+	lib.assertRegress("--all --bench . --metrics allocs/op -- -short -scale 2 -benchtime 100ms", 1,
 		"Environment allocs/op 20.00 → 60.00", "LoopRunsOnce allocs/op 1.000 → 1.000", "LazySetUp allocs/op 2.000 → 2.000",
 		"Siblings/find allocs/op 1.000 → 3.000", "Route//users allocs/op 16.00 → 36.00", "Route//users/1 allocs/op 18.00 → 38.00",
 		"Fraction allocs/op 0.000 → 900.0m", "StopTimer allocs/op 40.00 → 40.00", "7 regressions, 4 unchanged")

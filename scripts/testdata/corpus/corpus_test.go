@@ -55,7 +55,7 @@ func BenchmarkLoopRunsOnce(b *testing.B) {
 	}
 }
 
-var setUpLazily = sync.OnceFunc(func() { allocate(10000 * Steps()) })
+var setUpLazily = sync.OnceFunc(func() { allocate(1000 * Steps()) })
 
 func BenchmarkLazySetUp(b *testing.B) {
 	for range b.N {
