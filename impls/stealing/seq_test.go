@@ -23,10 +23,10 @@ func countTo(count int) iter.Seq[int] {
 	}
 }
 
-// countReads returns a sequence with no end, which records how many values it has yielded.
+// countReads returns a sequence far longer than any test should read, which records how many values it has yielded.
 func countReads(readCount *atomic.Int64) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for yield(int(readCount.Add(1) - 1)) {
+		for readCount.Load() < 1e6 && yield(int(readCount.Add(1)-1)) {
 		}
 	}
 }
