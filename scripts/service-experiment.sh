@@ -61,7 +61,7 @@ for shape; do
 	read -r rate deadline flags <<<"${services[$shape]}"
 	length=8s
 	if [[ $shape == postgres ]]; then
-		length=20s # for enough requests of its rarest route
+		length=58s # with the warm-up, a minute
 		start_postgres
 	fi
 	measure_service nopool 1 1 >/dev/null
@@ -77,7 +77,7 @@ for shape; do
 		read -r load slowdown <<<"$condition"
 		measure_service pooled "$load" "$slowdown" | while read -r path goodput p99; do
 			jq -r --arg prefix "| $shape | $setup | load $load, slowdown $slowdown" --argjson load "$load" --argjson slowdown "$slowdown" --arg path "$path" --arg goodput "$goodput" --arg p99 "$p99" '
-				(.loads + .slowdowns | map(select(.load == $load and (.slowdown // 1) == $slowdown)) | last) as $point
+				(.busiest_minute // .loads + .slowdowns | map(select(.load == $load and (.slowdown // 1) == $slowdown)) | last) as $point
 				| (($point.classes // [] | .[] | select(.name == "path=" + $path)) // $point) as $row
 				| "\($prefix) | \($path) | \($row.goodput | round) | \($goodput) | \($row.response_p99_ns / 1e5 | round / 10) | \($p99) |"' "$advice"
 		done

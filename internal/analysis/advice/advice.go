@@ -55,6 +55,8 @@ type Advice struct {
 	Headroom    float64             `json:"headroom"`    // the fraction of extra load that still meets the goal
 	Loads       []ranking.LoadPoint `json:"loads,omitempty"`
 	Slowdowns   []ranking.LoadPoint `json:"slowdowns,omitempty"`
+	// BusiestMinute is simulated at the goal's load and on the two bad days, if the trace has classes.
+	BusiestMinute []ranking.LoadPoint `json:"busiest_minute,omitempty"`
 	*Evaluation
 	RunnersUp []Choice `json:"runners_up"`
 	// Compared is the recommended pool with the samples that it took beside RunnersUp. Only

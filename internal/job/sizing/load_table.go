@@ -111,7 +111,7 @@ func (s *pacedSearch) confirmHeadroom(ctx context.Context, recommended advice.Ch
 	return nil
 }
 
-// buildLoadTable sets advice.Loads and advice.Slowdowns, and records the rows in which simulation and measurement disagree.
+// buildLoadTable sets advice.Loads, Slowdowns and BusiestMinute, and records the rows in which simulation and measurement disagree.
 func (s *pacedSearch) buildLoadTable(ctx context.Context) {
 	rows := slices.AppendSeq(s.listTableRows(), maps.Keys(s.measured))
 	slices.SortFunc(rows, func(a, b condition) int {
@@ -120,11 +120,11 @@ func (s *pacedSearch) buildLoadTable(ctx context.Context) {
 	// The simulation models only the memory that load adds, so add the measured remainder.
 	var baseMemory int64
 	if atGoalLoad, known := s.measured[condition{load: s.LoadFactor()}]; known {
-		baseMemory = max(atGoalLoad.Memory-s.simulateLoadPoint(ctx, condition{load: s.LoadFactor()}).Memory, 0)
+		baseMemory = max(atGoalLoad.Memory-s.simulateLoadPoint(ctx, s.getBusiestSegment(s.LoadFactor())).Memory, 0)
 	}
 	s.result.Loads, s.result.Slowdowns, s.evidence.Disagreements = nil, nil, nil
 	for _, row := range slices.Compact(rows) {
-		simulated, table := s.simulateLoadPoint(ctx, row), &s.result.Loads
+		simulated, table := s.simulateLoadPoint(ctx, s.getSegment(row)), &s.result.Loads
 		if simulated.Memory += baseMemory; row.slowdown > 0 {
 			table = &s.result.Slowdowns
 		}
@@ -141,17 +141,30 @@ func (s *pacedSearch) buildLoadTable(ctx context.Context) {
 			}
 		}
 		for _, point := range points {
-			point.IsBeyondLog = s.isBeyondLog(row)
-			for i := range point.Classes {
-				point.Classes[i].Name = s.Classes[i].Name
-			}
-			*table = append(*table, point)
+			*table = append(*table, s.labelPoint(point, row))
+		}
+	}
+	s.result.BusiestMinute = nil
+	if s.Classes != nil {
+		for _, row := range append([]condition{{load: s.LoadFactor()}}, s.listOverloadConditions()...) {
+			point := s.simulateLoadPoint(ctx, s.getWindowSegment(s.minute, row))
+			point.Memory += baseMemory
+			s.result.BusiestMinute = append(s.result.BusiestMinute, s.labelPoint(point, row))
 		}
 	}
 }
 
-func (s *pacedSearch) simulateLoadPoint(ctx context.Context, c condition) ranking.LoadPoint {
-	point := ranking.Row{Samples: []schema.Sample{s.simulateCondition(ctx, c)}}.GetLoadPoint()
+// labelPoint returns point with the names of its classes, and with whether row is beyond the log.
+func (s *pacedSearch) labelPoint(point ranking.LoadPoint, row condition) ranking.LoadPoint {
+	point.IsBeyondLog = s.isBeyondLog(row)
+	for i := range point.Classes {
+		point.Classes[i].Name = s.Classes[i].Name
+	}
+	return point
+}
+
+func (s *pacedSearch) simulateLoadPoint(ctx context.Context, segment trafficSegment) ranking.LoadPoint {
+	point := ranking.Row{Samples: []schema.Sample{s.simulateSegment(ctx, segment, s.size, s.OnFull)}}.GetLoadPoint()
 	point.Measured = false
 	return point
 }

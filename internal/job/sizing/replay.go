@@ -19,8 +19,6 @@ import (
 type logReplay struct {
 	scenario schema.Scenario
 	requests []trace.Request
-	// maxReduction limits each request's CallReduction. A log has only the duration of a request's slowest call.
-	maxReduction int64
 }
 
 // findUncontended reports for each request whether it was alone or found a free connection for each of its calls, in whatever order the backend serves.
@@ -76,15 +74,23 @@ func (l logReplay) removeWaits() []trace.Request {
 		if _, callCount := arrival.GetTaskRange(&l.scenario, schedule, uint64(id)); callCount > 1 {
 			callsPerConnection := math.Ceil(float64(callCount) / float64(l.scenario.BackendCapacity))
 			minShare := float64(uncontended[len(uncontended)/100]+1) / float64(uncontended[len(uncontended)/2]+1) / callsPerConnection
-			requests[id].CallReduction = uint8(min(l.maxReduction, int64(100*(1-minShare))))
+			requests[id].CallReduction = uint8(100 * (1 - minShare))
 		}
 	}
 	return requests
 }
 
-// findContradiction simulates the requests with no pool. It returns nil if the mean latency of each class is at most maxRatio times the log's, for a backend
+// limitCallReductions lowers each CallReduction of requests to at most limit, and returns them. A log has only the duration of a request's slowest call.
+func limitCallReductions(requests []trace.Request, limit int64) []trace.Request {
+	for id := range requests {
+		requests[id].CallReduction = min(requests[id].CallReduction, uint8(limit))
+	}
+	return requests
+}
+
+// findContradiction simulates requests, which are l's without their waits, with no pool. It returns nil if the mean latency of each class is at most maxRatio times the log's, for a backend
 // that serves in order or for one that serves at random, as database/sql does. Otherwise it describes the class that is furthest off.
-func (l logReplay) findContradiction(ctx context.Context, classes []schema.Class, maxRatio float64) (worst *advice.Contradiction) {
+func (l logReplay) findContradiction(ctx context.Context, requests []trace.Request, classes []schema.Class, maxRatio float64) (worst *advice.Contradiction) {
 	const minClassRequests = 50
 	resolution := time.Millisecond
 	if l.scenario.Trace.Spread {
@@ -94,7 +100,7 @@ func (l logReplay) findContradiction(ctx context.Context, classes []schema.Class
 	for _, r := range l.requests {
 		loggedSums[r.Class] += float64(r.Duration)
 	}
-	requests, stride := l.removeWaits(), uint64(l.scenario.FanOut.GetStride())
+	stride := uint64(l.scenario.FanOut.GetStride())
 	config := simulator.Config{Scenario: l.scenario, Arrivals: arrival.NewSubschedule(arrival.NewListedSchedule(requests), 0, 1), Steps: []bench.Step{{
 		Slots: l.scenario.BackendCapacity, Duration: func(id uint64) time.Duration { return requests[id/stride].GetCallDuration(id % stride) },
 	}}}
@@ -144,16 +150,16 @@ func (s *pacedSearch) checkAgainstLog(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = memory.Unmap() }() // nothing has to be flushed
-	whole := logReplay{schema.Scenario{Trace: s.Trace, FanOut: s.FanOut, BackendCapacity: s.BackendCapacity, Workers: math.MaxInt64, OnFull: schema.Block}, arrival.AsRequests(memory), 100}
+	whole := logReplay{schema.Scenario{Trace: s.Trace, FanOut: s.FanOut, BackendCapacity: s.BackendCapacity, Workers: math.MaxInt64, OnFull: schema.Block}, arrival.AsRequests(memory)}
 	whole.scenario.Trace.ClassCount = max(s.Trace.ClassCount, 1)
 	part := whole.getBusiestPart()
-	contradiction := part.findContradiction(ctx, s.Classes, maxRatio)
+	partRequests := part.removeWaits()
+	contradiction := part.findContradiction(ctx, partRequests, s.Classes, maxRatio)
 	if s.result.Contradiction = contradiction; contradiction == nil {
-		whole.maxReduction = searchMinimum(0, 100, func(reduction int64) bool { // the most work that fits the log
-			part.maxReduction = reduction
-			return part.findContradiction(ctx, nil, 1+advice.Tolerance) == nil
+		maxReduction := searchMinimum(0, 100, func(reduction int64) bool { // the most work that fits the log
+			return part.findContradiction(ctx, limitCallReductions(slices.Clone(partRequests), reduction), nil, 1+advice.Tolerance) == nil
 		})
-		requests := whole.removeWaits()
+		requests := limitCallReductions(whole.removeWaits(), maxReduction)
 		s.evidence.HasUnequalCalls = slices.ContainsFunc(requests, func(r trace.Request) bool { return r.CallReduction > 0 })
 		summary := trace.Summarize(requests, true)
 		summary.Format, summary.Spread, summary.ClassCount = s.Trace.Format, s.Trace.Spread, s.Trace.ClassCount
@@ -163,10 +169,10 @@ func (s *pacedSearch) checkAgainstLog(ctx context.Context) error {
 	contradiction.MinCapacity = searchMinimum(s.BackendCapacity+1, maxWorkers, func(capacity int64) bool {
 		larger := part
 		larger.scenario.BackendCapacity = capacity
-		return larger.findContradiction(ctx, nil, maxRatio) == nil
+		return larger.findContradiction(ctx, larger.removeWaits(), nil, maxRatio) == nil
 	})
 	contradiction.Input, part.scenario.FanOut = "backend-capacity", schema.FanOut{}
-	if s.FanOut.Max > 1 && s.Trace.TaskCount == 0 && part.findContradiction(ctx, nil, maxRatio) == nil {
+	if s.FanOut.Max > 1 && s.Trace.TaskCount == 0 && part.findContradiction(ctx, part.removeWaits(), nil, maxRatio) == nil {
 		contradiction.Input = "fan-out"
 	}
 	return nil

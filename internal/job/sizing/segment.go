@@ -53,6 +53,13 @@ func (s *pacedSearch) findWindow() error {
 	}
 }
 
+// findBusiestMinute returns the period over which the classes are described. The samples' window has too few requests
+// for the p99 of a rare class, and a chance burst of a costly class is what selects it.
+func (s *pacedSearch) findBusiestMinute() timeWindow {
+	length := max(scaleDuration(time.Minute, s.LoadFactor()), s.window.length)
+	return timeWindow{start: s.model.findBusiestStart(0, s.model.tasks, length), length: length, warmup: s.window.warmup}
+}
+
 func scaleDuration(d time.Duration, factor float64) time.Duration {
 	return time.Duration(float64(d) * factor)
 }
@@ -87,11 +94,13 @@ func (s *pacedSearch) getBusiestSegment(load float64) trafficSegment {
 	return s.getSegment(condition{load: load})
 }
 
-// getSegment returns the window's tasks under a condition. Above the peak load it adds tasks
+func (s *pacedSearch) getSegment(c condition) trafficSegment { return s.getWindowSegment(s.window, c) }
+
+// getWindowSegment returns w's tasks under a condition. Above the peak load it adds tasks
 // on both sides, so that the sample lasts equally long. An overloaded queue also gets time to fill.
-func (s *pacedSearch) getSegment(c condition) trafficSegment {
+func (s *pacedSearch) getWindowSegment(w timeWindow, c condition) trafficSegment {
 	const fillTimeFactor = 4
-	w, m := s.window, &s.model
+	m := &s.model
 	widening := max(c.load/s.getPeakLoad(), 1)
 	extra, warmup := scaleDuration(w.length, (widening-1)/2), w.warmup
 	if widening > 1 || c.slowdown > 1 {

@@ -23,7 +23,8 @@ type pacedSearch struct {
 	model      trafficModel
 	meanError  float64         // the relative standard error of a custom task's measured mean duration
 	finalists  []advice.Choice // with the samples that ranked them
-	window     timeWindow
+	window     timeWindow      // that samples replay
+	minute     timeWindow      // the busiest, if there are classes
 	size       poolSize
 	// measured holds the recommended pool's samples at the current size, by condition.
 	measured           map[condition]advice.Choice
@@ -60,6 +61,9 @@ func (s *pacedSearch) findAdvice(ctx context.Context) error {
 	}
 	if err := s.findWindow(); err != nil {
 		return err
+	}
+	if s.Classes != nil {
+		s.minute = s.findBusiestMinute()
 	}
 	load := s.getPeakLoad() * (1 + stats.OneSidedZ*s.meanError) // the profile may include too few slow tasks
 	segments := []trafficSegment{s.getBusiestSegment(load), {tasks: s.model.tasks, condition: condition{load: load}}}

@@ -112,7 +112,7 @@ func (o Answer) listPacedFindings() (n notes) {
 	if h := e.Harm; h != nil {
 		n.add("On bad days, %.0f%% of the other classes' requests are on time with the limit, and %.0f%% without it.", 100*h.With, 100*h.Without)
 	}
-	for _, point := range o.listMainPoints() {
+	for _, point := range o.BusiestMinute {
 		for _, class := range point.Classes {
 			const minOnTimeShare = 0.15
 			if class.Goodput < minOnTimeShare*class.Offered {

@@ -111,7 +111,7 @@ func (o Answer) FormatSummary() string {
 		text += "* More than the log shows, so it rests on the assumptions.\n"
 	}
 	if len(o.Classes) > 1 {
-		text += "\n" + o.newClassTable().FormatText()
+		text += "\nThose rows are of the busiest few seconds. Each class, simulated over the busiest minute:\n" + o.newClassTable().FormatText()
 	}
 	return text + "\n"
 }
@@ -127,13 +127,6 @@ func (o Answer) listShownPoints() (points []ranking.LoadPoint) {
 	return points
 }
 
-// listMainPoints returns the points at the goal's load, and on the bad days.
-func (o Answer) listMainPoints() []ranking.LoadPoint {
-	return slices.DeleteFunc(o.listShownPoints(), func(p ranking.LoadPoint) bool {
-		return p.Load != o.goal.LoadFactor() && p.Load != schema.RoundMetric(advice.OverloadFactor*o.goal.LoadFactor())
-	})
-}
-
 // newClassTable gives each class's goodput and p99 response time.
 func (o Answer) newClassTable() report.Table {
 	table := report.Table{Columns: []report.Column{{Title: "goodput, p99 total", WrapWidth: 24}}}
@@ -141,7 +134,7 @@ func (o Answer) newClassTable() report.Table {
 	for _, class := range o.Classes {
 		table.Rows = append(table.Rows, []string{class.Name, units.FormatMetric(schema.Goodput, class.Rate), units.FormatNumber(class.FanOut), fmt.Sprintf("%.0f%%", 100*class.WorkShare)})
 	}
-	for _, p := range o.listMainPoints() {
+	for _, p := range o.BusiestMinute {
 		table.AddNumericColumns(report.FormatCondition(p) + map[bool]string{true: " *"}[p.IsBeyondLog])
 		for i, class := range p.Classes {
 			cell := units.FormatMetric(schema.Goodput, class.Goodput)
