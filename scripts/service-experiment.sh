@@ -79,7 +79,7 @@ for shape; do
 			jq -r --arg prefix "| $shape | $setup | load $load, slowdown $slowdown" --argjson load "$load" --argjson slowdown "$slowdown" --arg path "$path" --arg goodput "$goodput" --arg p99 "$p99" '
 				(.busiest_minute // .loads + .slowdowns | map(select(.load == $load and (.slowdown // 1) == $slowdown)) | last) as $point
 				| (($point.classes // [] | .[] | select(.name == "path=" + $path)) // $point) as $row
-				| "\($prefix) | \($path) | \($row.goodput | round) | \($goodput) | \($row.response_p99_ns / 1e5 | round / 10) | \($p99) |"' "$advice"
+				| "\($prefix) | \($path) | \($row.goodput * 10 | round / 10) | \($goodput) | \($row.response_p99_ns / 1e5 | round / 10) | \($p99) |"' "$advice"
 		done
 	done
 done

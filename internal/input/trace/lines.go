@@ -1,8 +1,6 @@
 package trace
 
 import (
-	"bufio"
-	"bytes"
 	"io"
 	"slices"
 	"strings"
@@ -84,30 +82,11 @@ func (l *layout) parseLine(line string, fields *lineFields) record {
 	})
 }
 
-// Splitting lines takes most of the time, so blocks of lines are parsed concurrently.
-const (
-	blockSize        = 1 << 18
-	maxPendingBlocks = 8
-)
-
 // readLines reads lines, which is reader or comes from it.
 func (c *collector) readLines(reader *textReader, lines io.Reader) error {
-	blocks := bufio.NewScanner(lines)
-	blocks.Buffer(make([]byte, 2*blockSize), 2*maxRecordSize) // reader enforces the exact limit
-	blocks.Split(splitBlocks)
-	var pendingBlocks []chan []record // in file order
-	line := 0
-	for {
-		for len(pendingBlocks) < maxPendingBlocks && blocks.Scan() {
-			reader.endRecord()
-			block, result := blocks.Text(), make(chan []record, 1)
-			go func() { result <- c.parseBlock(block) }()
-			pendingBlocks = append(pendingBlocks, result)
-		}
-		if len(pendingBlocks) == 0 {
-			return blocks.Err()
-		}
-		for _, r := range <-pendingBlocks[0] {
+	blocks, line := newBlockMapper(reader, lines, c.parseBlock), 0
+	for records, found := blocks.next(); found; records, found = blocks.next() {
+		for _, r := range records {
 			if !r.continuesLine {
 				line++
 			}
@@ -115,23 +94,8 @@ func (c *collector) readLines(reader *textReader, lines io.Reader) error {
 				return err
 			}
 		}
-		pendingBlocks = pendingBlocks[1:]
 	}
-}
-
-// splitBlocks is a bufio.SplitFunc that ends each block at the first newline after blockSize bytes.
-func splitBlocks(data []byte, atEOF bool) (advance int, block []byte, err error) {
-	if atEOF && len(data) > 0 {
-		return len(data), data, nil
-	}
-	if len(data) <= blockSize {
-		return 0, nil, nil
-	}
-	i := bytes.IndexByte(data[blockSize:], '\n')
-	if i < 0 {
-		return 0, nil, nil
-	}
-	return blockSize + i + 1, data[:blockSize+i+1], nil
+	return blocks.scanner.Err()
 }
 
 // parseBlock returns the records of block, at least one for each line. It is safe to call

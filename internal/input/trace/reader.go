@@ -47,7 +47,7 @@ func newTextReader(ctx context.Context, file io.Reader) (r *textReader, head str
 	r, head, err = peekHead(ctx, transform.NewReader(uncompressed, unicode.BOMOverride(transform.Nop)))
 	for _, w := range wrappers {
 		if firstLine, _, _ := strings.Cut(strings.TrimSpace(head), "\n"); err == nil && w.matches(firstLine) {
-			r, head, err = peekHead(ctx, newConvertingReader(r, w))
+			r, head, err = peekHead(ctx, &convertingReader{blocks: newBlockMapper(r, r, w.convertBlock)})
 		}
 	}
 	return r, head, err

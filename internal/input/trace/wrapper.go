@@ -1,8 +1,7 @@
 package trace
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"io"
 	"regexp"
 	"strings"
@@ -128,31 +127,28 @@ func convertW3CLine(text []byte, line string) []byte {
 	return append(text, '\n')
 }
 
-// A convertingReader converts each line of a file.
-type convertingReader struct {
-	lines   *bufio.Scanner
-	convert func([]byte, string) []byte
-	text    bytes.Buffer
+func (w wrapper) convertBlock(block string) []byte {
+	text := make([]byte, 0, len(block))
+	for line := range strings.Lines(block) {
+		text = w.convert(text, strings.TrimRight(line, "\r\n"))
+	}
+	return text
 }
 
-func newConvertingReader(source *textReader, w wrapper) *convertingReader {
-	lines := bufio.NewScanner(source)
-	lines.Buffer(make([]byte, blockSize), 2*maxRecordSize) // source enforces the exact limit
-	return &convertingReader{lines: lines, convert: func(text []byte, line string) []byte {
-		source.endRecord()
-		return w.convert(text, line)
-	}}
+// A convertingReader reads the converted blocks of a file.
+type convertingReader struct {
+	blocks *blockMapper[[]byte]
+	unread []byte
 }
 
 func (r *convertingReader) Read(p []byte) (int, error) {
-	for r.text.Len() < len(p) && r.lines.Scan() {
-		r.text.Write(r.convert(r.text.AvailableBuffer(), r.lines.Text()))
+	for len(r.unread) == 0 {
+		var found bool
+		if r.unread, found = r.blocks.next(); !found {
+			return 0, cmp.Or(r.blocks.scanner.Err(), io.EOF)
+		}
 	}
-	if err := r.lines.Err(); err != nil {
-		return 0, err
-	}
-	if r.text.Len() == 0 {
-		return 0, io.EOF
-	}
-	return r.text.Read(p)
+	count := copy(p, r.unread)
+	r.unread = r.unread[count:]
+	return count, nil
 }

@@ -148,6 +148,6 @@ func generateLoad() {
 	for index, times := range responses {
 		slices.Sort(times)
 		onTimeCount, _ := slices.BinarySearch(times, *deadline)
-		fmt.Printf("%s %.0f %.1f\n", routes[index].path, float64(onTimeCount)/length.Seconds(), append(times, 0)[len(times)*99/100].Seconds()*1000)
+		fmt.Printf("%s %.1f %.1f\n", routes[index].path, float64(onTimeCount)/length.Seconds(), append(times, 0)[len(times)*99/100].Seconds()*1000)
 	}
 }
