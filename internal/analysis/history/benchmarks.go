@@ -53,14 +53,14 @@ type benchmarkTrend struct {
 // Beside times, it has only the other metrics that have a shift.
 func FindBenchmarkTrends(documents []compare.Document, thresholds compare.Thresholds) History {
 	h := History{Measure: "ratio to the first commit"}
-	const maxComparisons = 500
 	var latest []compare.Document // the last one of each head
 	for i, d := range documents {
 		if !slices.ContainsFunc(documents[i+1:], func(later compare.Document) bool { return later.Head == d.Head }) {
 			latest = append(latest, d)
 		}
 	}
-	latest = latest[max(len(latest)-maxComparisons, 0):]
+	h.OmittedCount = max(len(latest)-maxRuns, 0)
+	latest = latest[h.OmittedCount:]
 	type metricKey struct{ pkg, name, unit string }
 	var keys []metricKey // of the metrics that were ever measured
 	isListed, cases := map[metricKey]bool{}, make([]map[metricKey]compare.DocumentCase, len(latest))

@@ -35,6 +35,19 @@ func TestShiftIsDetectedAcrossMachineSpeeds(t *testing.T) {
 	}
 }
 
+func TestLongHistoryIsLimitedToItsLatestRuns(t *testing.T) {
+	var records []history.Record
+	for i := range 2000 {
+		records = append(records, history.Record{Commit: fmt.Sprint("c", i), Measurements: []history.Measurement{
+			{Case: schema.Case{Pool: "channel"}, Status: schema.OK, Value: 100},
+			{Case: schema.Case{Pool: "mine"}, Status: schema.OK, Value: 50},
+		}})
+	}
+	if h := history.FindTrends(records, "channel", 0.05); h.OmittedCount != 1500 || h.Trends[0].Commits[0] != "c1500" {
+		t.Errorf("got %d omitted runs and the first commit %s, expected 1500 and c1500", h.OmittedCount, h.Trends[0].Commits[0])
+	}
+}
+
 func TestChangedConditionsAreNotAShift(t *testing.T) {
 	for name, test := range map[string]struct {
 		change   func(*history.Record)

@@ -13,10 +13,14 @@ import (
 
 // A History is the trends of pools, or of benchmarks.
 type History struct {
-	Measure string   // what a ratio is
-	Commits []string // of all the trends, oldest first
-	Trends  []*Trend
+	Measure      string   // what a ratio is
+	Commits      []string // of all the trends, oldest first
+	Trends       []*Trend
+	OmittedCount int // of the runs that are older than the last maxRuns
 }
+
+// maxRuns limits a history, since the search for a drift takes quadratic time and memory.
+const maxRuns = 500
 
 // A Trend is the ratio of one pool, or of one metric of a benchmark, by commit.
 type Trend struct {
@@ -97,11 +101,11 @@ func selectReferences(record Record, pool string) map[comparisonKey]Measurement 
 
 // FindTrends returns each case's ratios to the reference pool, with the shifts that exceed threshold.
 func FindTrends(records []Record, reference string, threshold float64) History {
-	h := History{Measure: "ratio to the reference pool"}
+	h := History{Measure: "ratio to the reference pool", OmittedCount: max(len(records)-maxRuns, 0)}
 	var trends []*poolTrend
 	trendsByKey := map[trendKey]*poolTrend{}
 	var states []time.Duration
-	for _, record := range records {
+	for _, record := range records[h.OmittedCount:] {
 		if !slices.Contains(h.Commits, record.Commit) {
 			h.Commits = append(h.Commits, record.Commit)
 		}

@@ -50,6 +50,9 @@ func FormatHistory(h history.History) string {
 		}
 		out.WriteString(FormatParagraph(group[0].Group) + table.FormatText() + strings.Join(events, "") + "\n")
 	}
+	if h.OmittedCount > 0 {
+		fmt.Fprintf(&out, "The trends omit the oldest %s.\n", units.Pluralize(h.OmittedCount, "run"))
+	}
 	return out.String() + "Each figure is a " + h.Measure + "; higher is slower. A range is a 95% confidence interval.\n"
 }
 
