@@ -126,6 +126,21 @@ func TestCostlyClassIsLimited(t *testing.T) {
 	}
 }
 
+// The busiest few seconds of a log have more of a costly class than the whole log.
+func TestClassesAreDescribedAtTheirLoggedRates(t *testing.T) {
+	goal := newGoal(t, writeTwoRouteLog(t)+reportClass+" backend-capacity=12 workers=64 queue=64", 0)
+	goal.FixedWorkers = true
+	result, _ := new(fakeSampler).findAdvice(t, goal)
+	if len(result.BusiestMinute) != 3 {
+		t.Fatalf("got %d rows for the busiest minute, expected 3", len(result.BusiestMinute))
+	}
+	for index, class := range result.BusiestMinute[0].Classes {
+		if expected := goal.Classes[index].Rate; math.Abs(class.Goodput/expected-1) > 0.03 {
+			t.Errorf("%s has a goodput of %.1f/s at the logged load, expected %.1f/s", class.Name, class.Goodput, expected)
+		}
+	}
+}
+
 func TestGoalMustHoldForARareClass(t *testing.T) {
 	t.Cleanup(trace.InitCache())
 	log := "at_ms,path,took_ms\n"
