@@ -63,8 +63,8 @@ soak: ## Stress the stealing pool for ten minutes under the race detector
 dist: ## Package the program for Linux, macOS and Windows into dist/
 	scripts/dist.sh $(BUILD)
 
-results: build ## Repeat the published runs; takes about two and a half hours
-	scripts/results.sh
+results: build ## Repeat the published runs, which takes hours, or only that of SUITE=NAME
+	scripts/results.sh $${SUITE:+"$$SUITE"}
 	$(MAKE) publish
 
 publish: ## Rebuild the reports in results/, and the figures that pages quote from them

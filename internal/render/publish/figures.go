@@ -157,14 +157,16 @@ func renderGrainChart(runs runsBySuite) (string, error) {
 	return chart.RenderSVG(styles.NewGrainChart(grain))
 }
 
+// formatMachine returns the machine of the headline suite, and names each suite that is from another.
 func formatMachine(runs runsBySuite) (string, error) {
-	describe := func(run suiteRun) string { return units.FormatMachine(run.Machine) + ", " + run.Go }
+	describe := func(suite string) string { return units.FormatMachine(runs[suite].Machine) + ", " + runs[suite].Go }
+	text := describe("headline")
 	for _, suite := range suites {
-		if actual, expected := describe(runs[suite]), describe(runs[suites[0]]); actual != expected {
-			return "", fmt.Errorf("results/%s is from %s, expected %s", suite, actual, expected)
+		if describe(suite) != describe("headline") {
+			text += fmt.Sprintf("; `%s` ran on %s", suite, describe(suite))
 		}
 	}
-	return describe(runs[suites[0]]), nil
+	return text, nil
 }
 
 // formatLeaderboardExcerpt returns the first lines that poolbench report prints, as a code block.
