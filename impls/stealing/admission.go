@@ -75,6 +75,19 @@ func (p *Pool) countBacklog() int {
 
 func (p *Pool) isFull() bool { return p.countBacklog() >= p.queue.getCapacity() }
 
+// reserveBacklog adds count to the backlog in one step with the check that the pool is not full. A closing pool gives another error.
+func (p *Pool) reserveBacklog(count int) (isReserved bool) {
+	for {
+		waiting := p.waitingTasks.Load()
+		if !p.queue.isClosing() && p.isFull() {
+			return false
+		}
+		if p.waitingTasks.CompareAndSwap(waiting, waiting+int64(count)) {
+			return true
+		}
+	}
+}
+
 // getTargetWait returns Config.MaxWait, or a typical value if that is not set.
 func (p *Pool) getTargetWait() time.Duration { return cmp.Or(p.maxWait, 50*time.Millisecond) }
 

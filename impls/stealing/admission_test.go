@@ -3,6 +3,7 @@ package stealing_test
 import (
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -119,6 +120,29 @@ func TestMaxWaitRefusesWhileTheBackendHangs(t *testing.T) {
 		time.Sleep(time.Second)
 		requireNoError(t, apis["Submit"](pool, 100, func() {}))
 	})
+}
+
+func TestConcurrentRequestsCannotTakeTheSameCapacity(t *testing.T) {
+	const workers, queue, fanOut, callerCount = 2, 4, 8, 32
+	for range 300 {
+		pool := newPool(t, workers, queue)
+		start, release := make(chan struct{}), make(chan struct{})
+		var admittedCount atomic.Int64
+		var callers sync.WaitGroup
+		for range callerCount {
+			callers.Go(func() {
+				if <-start; pool.TrySubmitAll(slices.Repeat([]func(){func() { <-release }}, fanOut)) == nil {
+					admittedCount.Add(1)
+				}
+			})
+		}
+		close(start)
+		callers.Wait()
+		close(release)
+		if pool.Close(); admittedCount.Load() != 1 {
+			t.Fatalf("admitted %d requests of %d tasks, expected 1", admittedCount.Load(), fanOut)
+		}
+	}
 }
 
 func TestTryGroupAdmitsOrRefusesWholeRequests(t *testing.T) {

@@ -60,28 +60,38 @@ func (g *Group) markWaited() {
 // error of a ctx that has ended. Go never refuses the tasks of an admitted group, and adds up to
 // 1,024 of them past the queue's size before it blocks. The group uses no capacity until it has a task.
 func (p *Pool) TryGroup(ctx context.Context) (*Group, context.Context, error) {
+	return p.admitGroup(ctx, 0)
+}
+
+// admitGroup is TryGroup that also adds reservedCount to Pool.waitingTasks. The caller must subtract it, unless there is an error.
+func (p *Pool) admitGroup(ctx context.Context, reservedCount int) (*Group, context.Context, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, ctx, err
 	}
-	if !p.queue.isClosing() && p.isFull() || !p.admitsRequest() {
+	if !p.admitsRequest() || !p.reserveBacklog(reservedCount) {
 		return nil, ctx, p.reject()
 	}
 	g, groupCtx := p.Group(ctx)
 	if g.isAdmitted, g.overflow = true, overflowLimit; g.refusal != nil {
+		p.waitingTasks.Add(-int64(reservedCount))
 		return nil, ctx, errors.Join(g.refusal, g.Wait())
 	}
 	return g, groupCtx, nil
 }
 
 // TrySubmitAll submits tasks as one request, which is admitted or refused as by [Pool.TryGroup].
+// They count against the queue from the moment of admission, so concurrent calls cannot take the same free capacity.
 // It does not wait for them. If the pool shuts down meanwhile, it returns impls.ErrClosed, and only the first few run.
 func (p *Pool) TrySubmitAll(tasks []func()) error {
-	g, _, err := p.TryGroup(context.Background())
+	reservedCount := min(len(tasks), overflowLimit) // more would make Go block
+	g, _, err := p.admitGroup(context.Background(), reservedCount)
 	if err != nil {
 		return err
 	}
-	for _, task := range tasks {
-		g.Go(func() error { task(); return nil })
+	for index, task := range tasks {
+		if g.Go(func() error { task(); return nil }); index < reservedCount {
+			p.waitingTasks.Add(-1)
+		}
 	}
 	g.markWaited()
 	g.job.mu.Lock()

@@ -11,7 +11,7 @@ var Impl = impls.Impl{
 	Name: "stealing", New: impls.Constructor(New), About: "our own entry: workers share a lock-free queue, and steal forked tasks from each other",
 	Design: "Tasks wait in one lock-free queue. " +
 		"Workers start when they are needed, take one task at a time, and park when there is none. Forks wait in each worker's own deque, where idle workers steal them: explain with no pool shows that.",
-	RunLoop: runLoop, Loops: "For", RunStream: runStream, Streams: "ForSeq", Requests: "TryGroup, which leaves a batch out of the queue's count", HasMaxWait: true,
+	RunLoop: runLoop, Loops: "For", RunStream: runStream, Streams: "ForSeq", Requests: "TrySubmitAll, which leaves a batch out of the queue's count", HasMaxWait: true,
 	Usage: newUsage(),
 }
 
@@ -21,14 +21,13 @@ func newUsage() impls.Usage {
 		if err != nil {
 			panic(err)
 		}`
-	usage.SubmitRequest = `group, _, err := pool.TryGroup(context.Background()) // admits all of a request, or none
-		if err != nil {
+	usage.SubmitRequest = `tasks := make([]func(), count)
+		for index := range tasks {
+			tasks[index] = func() { run(index) }
+		}
+		if pool.TrySubmitAll(tasks) != nil { // admits all of a request, or none
 			return 0
-		}
-		for index := range count {
-			group.Go(func() error { run(index); return nil })
-		}
-		go group.Wait()`
+		}`
 	return usage
 }
 
