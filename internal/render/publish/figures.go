@@ -24,6 +24,8 @@ type scenario struct{ suite, name string }
 
 var (
 	emptyTasks  = scenario{"headline", "noop, 2 workers"}
+	emptyStream = scenario{"headline", "noop, 2 workers, as a stream"}
+	shortStream = scenario{"full", "cpu:1us, 2 workers, as a stream"}
 	shortTasks  = scenario{"headline", "cpu:1us, 2 workers"}
 	longTasks   = scenario{"headline", "cpu:100us, 2 workers"}
 	ioTasks     = scenario{"headline", "sleep:10ms, 500 workers"}
@@ -37,34 +39,39 @@ var (
 )
 
 var figures = map[string]figure{
-	"min-task-stealing":  newMinTaskSize("stealing"),
-	"min-task-channel":   newMinTaskSize("channel"),
-	"short-channel":      shortTasks.newRatio("channel", "stealing", isSlower),
-	"short-pond":         shortTasks.newRatio("pond", "stealing", isSlower),
-	"short-errgroup":     shortTasks.newRatio("errgroup", "stealing", isSlower),
-	"short-ants":         shortTasks.newRatio("ants", "stealing", isSlower),
-	"short-go-pkgz":      shortTasks.newRatio("go-pkgz", "stealing", isSlower),
-	"long-errgroup":      longTasks.newRatio("errgroup", theLeader, isTied),
-	"io-errgroup":        ioTasks.newRatio("errgroup", theLeader, isTied),
-	"many-io-errgroup":   manyIOTasks.newRatio("errgroup", "pond", isSlower),
-	"io-pond":            ioTasks.newRatio("pond", theLeader, isTied),
-	"deep-tree-errgroup": deepTree.newRatio("errgroup", "stealing", isSlower),
-	"wide-tree-errgroup": wideTree.newRatio("errgroup", "stealing", isMeasured),
-	"fib-stealing":       fibTree.newRatio("stealing", "recursion", isSlower),
-	"empty-go-pkgz":      emptyTasks.newRatio("go-pkgz", "stealing", isSlower),
-	"reject-goodput":     rejecting.newGoodput("pond"),
-	"reject-channel":     rejecting.newGoodput("channel"),
-	"block-goodput":      blocking.newGoodput("pond"),
-	"slow-stealing":      slowBackend.newGoodput("stealing"),
-	"slow-errgroup":      slowBackend.newGoodput("errgroup"),
-	"slow-ants":          slowBackend.newGoodput("ants"),
-	"slow-pond":          slowBackend.newGoodput("pond"),
-	"slow-channel":       slowBackend.newGoodput("channel"),
-	"machine":            formatMachine,
-	"leaderboard":        formatLeaderboardExcerpt,
-	"loss-table":         newTableFigure(newLossTable),
-	"comparison-table":   newTableFigure(newComparisonTable),
-	"run-table":          newTableFigure(newRunTable),
+	"min-task-stealing":    newMinTaskSize("stealing"),
+	"min-task-channel":     newMinTaskSize("channel"),
+	"short-channel":        shortTasks.newRatio("channel", "stealing", isSlower),
+	"short-pond":           shortTasks.newRatio("pond", "stealing", isSlower),
+	"short-errgroup":       shortTasks.newRatio("errgroup", "stealing", isSlower),
+	"short-ants":           shortTasks.newRatio("ants", "stealing", isSlower),
+	"short-go-pkgz":        shortTasks.newRatio("go-pkgz", "stealing", isMeasured),
+	"long-errgroup":        longTasks.newRatio("errgroup", theLeader, isMeasured),
+	"long-channel":         longTasks.newRatio("channel", theLeader, isTied),
+	"io-errgroup":          ioTasks.newRatio("errgroup", theLeader, isTied),
+	"many-io-errgroup":     manyIOTasks.newRatio("errgroup", "stealing", isSlower),
+	"many-io-channel":      manyIOTasks.newRatio("channel", "stealing", isMeasured),
+	"stream-go-pkgz":       emptyStream.newRatio("go-pkgz", "stealing", isSlower),
+	"stream-channel":       emptyStream.newRatio("channel", "stealing", isSlower),
+	"short-stream-channel": shortStream.newRatio("channel", "stealing", isMeasured),
+	"io-pond":              ioTasks.newRatio("pond", theLeader, isTied),
+	"deep-tree-errgroup":   deepTree.newRatio("errgroup", "stealing", isSlower),
+	"wide-tree-errgroup":   wideTree.newRatio("errgroup", "stealing", isMeasured),
+	"fib-stealing":         fibTree.newRatio("stealing", "recursion", isSlower),
+	"empty-go-pkgz":        emptyTasks.newRatio("go-pkgz", "stealing", isSlower),
+	"reject-goodput":       rejecting.newGoodput("pond"),
+	"reject-channel":       rejecting.newGoodput("channel"),
+	"block-goodput":        blocking.newGoodput("pond"),
+	"slow-stealing":        slowBackend.newGoodput("stealing"),
+	"slow-errgroup":        slowBackend.newGoodput("errgroup"),
+	"slow-ants":            slowBackend.newGoodput("ants"),
+	"slow-pond":            slowBackend.newGoodput("pond"),
+	"slow-channel":         slowBackend.newGoodput("channel"),
+	"machine":              formatMachine,
+	"leaderboard":          formatLeaderboardExcerpt,
+	"loss-table":           newTableFigure(newLossTable),
+	"comparison-table":     newTableFigure(newComparisonTable),
+	"run-table":            newTableFigure(newRunTable),
 }
 
 // A claim is what a sentence says of a ratio.
