@@ -141,6 +141,16 @@ func TestClassesAreDescribedAtTheirLoggedRates(t *testing.T) {
 	}
 }
 
+// Bursts of 40 calls of 10 ms on 10 connections: the last of each waits 30 ms, whatever the workers.
+func TestGoalThatIsMetWithoutAMarginIsNotCalledImpossible(t *testing.T) {
+	for maxWait, expected := range map[time.Duration]bool{32 * time.Millisecond: true, 28 * time.Millisecond: false} {
+		goal := newGoal(t, "workload=backend:10x10ms rate=200 burst=40", maxWait)
+		if result, notes := new(fakeSampler).findAdvice(t, goal); (result.Recommended != nil) != expected {
+			t.Errorf("a p99 wait of %v: got %+v, expected a recommendation to be %t:\n%s", maxWait, result.Recommended, expected, notes)
+		}
+	}
+}
+
 func TestGoalMustHoldForARareClass(t *testing.T) {
 	t.Cleanup(trace.InitCache())
 	log := "at_ms,path,took_ms\n"

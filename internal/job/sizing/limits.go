@@ -18,7 +18,10 @@ type limit struct {
 const maxRejectedFraction = 0.001
 
 func (s *pacedSearch) getLimits() []limit {
-	const simulatorError = 0.1
+	simulatorError := 0.1
+	if s.hasNoMargin {
+		simulatorError = 0
+	}
 	var limits []limit
 	add := func(metric schema.Metric, maximum, simulatedFraction float64) {
 		if s.Classes == nil {

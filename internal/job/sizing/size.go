@@ -26,6 +26,8 @@ type pacedSearch struct {
 	window     timeWindow      // that samples replay
 	minute     timeWindow      // the busiest, if there are classes
 	size       poolSize
+	// hasNoMargin is set if no size meets the goal with the allowance for the simulator's error. Real samples then decide.
+	hasNoMargin bool
 	// measured holds the recommended pool's samples at the current size, by condition.
 	measured           map[condition]advice.Choice
 	achievableGoodputs []float64 // on each of listOverloadConditions
@@ -174,8 +176,9 @@ func (s *pacedSearch) findSize(ctx context.Context, segments []trafficSegment) e
 			return s.meetsGoal(ctx, segment, size, s.OnFull)
 		})
 		if size.workers > maxUseful {
-			size.workers = maxUseful
-			return s.explainSimulatedMiss(ctx, segment, size)
+			if size.workers, s.hasNoMargin = maxUseful, true; !s.meetsGoal(ctx, segment, size, s.OnFull) {
+				return s.explainSimulatedMiss(ctx, segment, size)
+			}
 		}
 	}
 	if s.Queue == 0 {
