@@ -176,7 +176,9 @@ func (s *pacedSearch) findSize(ctx context.Context, segments []trafficSegment) e
 			return s.meetsGoal(ctx, segment, size, s.OnFull)
 		})
 		if size.workers > maxUseful {
-			if size.workers, s.hasNoMargin = maxUseful, true; !s.meetsGoal(ctx, segment, size, s.OnFull) {
+			size.workers = maxUseful
+			s.hasNoMargin = true
+			if !s.meetsGoal(ctx, segment, size, s.OnFull) {
 				return s.explainSimulatedMiss(ctx, segment, size)
 			}
 		}
