@@ -51,6 +51,7 @@ var figures = map[string]figure{
 	"io-errgroup":          ioTasks.newRatio("errgroup", theLeader, isTied),
 	"many-io-errgroup":     manyIOTasks.newRatio("errgroup", "stealing", isSlower),
 	"many-io-channel":      manyIOTasks.newRatio("channel", "stealing", isMeasured),
+	"many-io-pond":         manyIOTasks.newRatio("pond", "stealing", isMeasured),
 	"stream-go-pkgz":       emptyStream.newRatio("go-pkgz", "stealing", isSlower),
 	"stream-channel":       emptyStream.newRatio("channel", "stealing", isSlower),
 	"short-stream-channel": shortStream.newRatio("channel", "stealing", isMeasured),
